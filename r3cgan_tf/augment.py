@@ -53,15 +53,23 @@ def partners(x: Tensor) -> Tensor:
     return ops.roll(x, 1, axis=0)
 
 
-def move(x: Tensor, draws: Draws, *, flip: bool, shift: float, warp: float = 0.0) -> Tensor:
+def move(
+    x: Tensor,
+    draws: Draws,
+    *,
+    flip: bool,
+    shift: float,
+    warp: float = 0.0,
+    warped: float = _WARPED_SHARE,
+) -> Tensor:
     """A random affine map for each image, with edge pixels repeated. Gradients pass through it.
 
     `shift` is the longest move as a share of the side; `warp` bounds each entry of the random
-    matrix that turns, shears and stretches.
+    matrix that turns, shears and stretches the share of images that is `warped`.
     """
     count, size, _, channels = x.shape
     centre = (size - 1) / 2
-    bound = ops.where(keras.random.uniform((count, 1, 1), seed=draws) < _WARPED_SHARE, warp, 0.0)
+    bound = ops.where(keras.random.uniform((count, 1, 1), seed=draws) < warped, warp, 0.0)
     matrix = ops.eye(2) + bound * keras.random.uniform((count, 2, 2), -1, 1, seed=draws)
     if flip:
         sign = ops.where(keras.random.uniform((count,), seed=draws) < 0.5, -1.0, 1.0)
@@ -78,6 +86,22 @@ def move(x: Tensor, draws: Draws, *, flip: bool, shift: float, warp: float = 0.0
     return ops.reshape(
         ops.take(ops.reshape(x, (-1, channels)), ops.reshape(index, (-1,)), axis=0), x.shape
     )
+
+
+def distort(x: Tensor, draws: Draws, *, flip: bool, shift: float, warp: float) -> Tensor:
+    """A strong view: RandAugment's kinds of change, each on some of the images, then Cutout."""
+
+    def amount(share: float, low: float, high: float) -> Tensor:
+        chance, value = ops.unstack(keras.random.uniform((2, x.shape[0]), seed=draws))
+        return ops.where(chance < share, low + (high - low) * value, 0.0)
+
+    x = move(x, draws, flip=flip, shift=2 * shift, warp=1.5 * warp, warped=0.6)
+    x = blend(ops.mean(x, axis=-1, keepdims=True), x, amount(0.3, -0.5, 1))  # saturation
+    neighbours = sum(ops.roll(x, step, axis) for step in (-1, 1) for axis in (1, 2)) / 4
+    x = blend(neighbours, x, amount(0.3, -1, 1))  # sharpness
+    x = blend(-ops.abs(x), x, amount(0.15, 0, 0.7))  # solarisation
+    x = jitter(x, draws, 0.4)
+    return cutmix(x, ops.zeros_like(x), 1 - ops.square(amount(1, 0, 0.5)), draws)[0]
 
 
 def jitter(x: Tensor, draws: Draws, strength: float) -> Tensor:

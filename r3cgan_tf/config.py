@@ -4,9 +4,11 @@ import dataclasses
 import difflib
 import math
 import numbers
+import pkgutil
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from r3cgan_tf.errors import UserError
@@ -17,8 +19,14 @@ MAX_SEED = 2**31 - 1
 LENGTHS = ("steps", "epochs", "minutes")
 # Runs that agree on these, and on their task's shape and classes, have the same variables.
 SHAPE_SETTINGS = (
-    *("method", "networks", "latent", "shared_trunk"),
+    *("method", "networks", "latent", "shared_trunk", "minibatch_discrimination"),
     *("generator_width", "classifier_width", "discriminator_width"),
+)
+# A file in methods/ is a method. Listing them imports none, and so no framework.
+METHODS = tuple(
+    module.name
+    for module in pkgutil.iter_modules([str(Path(__file__).with_name("methods"))])
+    if module.name not in ("contract", "parts")
 )
 
 _PHOTO_SIZE = 64
@@ -82,7 +90,7 @@ def _switch(default: bool, about: str) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    method: str = _choice("What to train.", "r3cgan", "supervised")
+    method: str = _choice("What to train.", *dict.fromkeys(["r3cgan", *METHODS]))
     seed: int = _number(0, "Fixes the labelled split and the whole run.", high=MAX_SEED)
     flip: bool = _switch(False, "Mirror images are of the same class.")
     precision: str = _choice("auto is bfloat16 where native.", "auto", "float32", "bfloat16")
@@ -123,11 +131,21 @@ class Settings:
     alignment: float = _number(0.0, "Pulls pseudo-labels toward the labelled class shares.", high=4)
     pseudo_pairs: str = _choice("What pseudo-labelled images are to D1.", "fake", "real")
     ramp: float = _number(0.25, "The share of the run over which weights ramp in.", 0.001, 1)
+    labelled_weight: float = _number(1.0, "Of C's term on labelled images.")
     unlabelled_weight: float = _number(1.0, "Of C's term on unlabelled images (Eq. 8).")
     adversarial_weight: float = _number(0.01, "Of C's adversarial term (Eq. 9).")
     generated_weight: float = _number(0.1, "Of C's term on generated pairs (Eq. 8).")
     semantic_weight: float = _number(0.1, "Of G's semantic term (Eq. 2).")
     moment_weight: float = _number(0.0, "Of G's terms that match C's and D1's feature moments.")
+
+    pretraining: float = _number(0.9, "The share of a run for the first of two stages.", 0.01, 0.99)
+    entropy_weight: float = _number(0.0, "Of the entropy of C's guesses, where that is a term.")
+    balance_weight: float = _number(0.0, "Of the gap between guessed and labelled class shares.")
+    feature_weight: float = _number(1.0, "Of G's term that matches the means of features.")
+    minibatch_discrimination: bool = _switch(False, "fm_gan's D compares the images of a batch.")
+    pull_away_weight: float = _number(0.0, "Of bad_gan's term for the entropy of samples.")
+    density_weight: float = _number(0.0, "Of bad_gan's term against samples where data is dense.")
+    radius: float = _number(0.2, "Of vat's perturbation, for each pixel in [-1, 1].", 0.001, 2)
 
     optimizer: str = _choice("muon orthogonalises each kernel's update.", "adam", "muon")
     schedule: str = _choice("How learning rates fall.", "paper", "linear")

@@ -7,7 +7,7 @@ from keras import ops
 
 from r3cgan_tf.data.dataset import Split
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.methods.contract import Method
+from r3cgan_tf.methods.contract import Method, Served
 from r3cgan_tf.tensors import Tensor, to_pixels, to_unit
 
 _PIXELS_AT_ONCE = 256 * 32 * 32
@@ -20,12 +20,25 @@ def classify(method: Method, images: Tensor) -> Tensor:
     return ops.softmax(sum(method.classifier(view).logits for view in views) / len(views))
 
 
-def generate(method: Method, labels: Tensor, z: Tensor) -> Tensor:
-    """Noise, with class numbers or with rows of class weights, to uint8 images."""
+def check_generator(method: Method, *, by_class: bool = False) -> Served:
+    name = f"--method={method.settings.method}"
     if method.generator is None:
-        raise UserError(f"--method={method.settings.method} trains no generator, so cannot sample.")
+        raise UserError(f"{name} trains no generator, so cannot sample.")
+    if by_class and not method.by_class:
+        raise UserError(f"{name} cannot generate by class: its generator takes no label.")
+    return method.generator
+
+
+def generate(method: Method, labels: Tensor, z: Tensor) -> Tensor:
+    """Noise, with class numbers or with rows of class weights, to uint8 images.
+
+    A generator that is not `by_class` does not read the labels.
+    """
+    generator = check_generator(method)
+    if not method.by_class:
+        return to_pixels(generator(z, z[:, :0]))
     y = ops.one_hot(labels, method.task.classes) if len(labels.shape) == 1 else labels
-    return to_pixels(method.generator(z, y))
+    return to_pixels(generator(z, y))
 
 
 def pieces(method: Method, count: int) -> Iterator[slice]:

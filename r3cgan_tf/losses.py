@@ -1,5 +1,8 @@
 """Loss terms, as pure functions of tensors. Results are float32."""
 
+from collections.abc import Sequence
+
+import numpy as np
 from keras import ops
 
 from r3cgan_tf.tensors import Tensor, dtype_of
@@ -15,6 +18,29 @@ def binary_cross_entropy(targets: Tensor, logits: Tensor) -> Tensor:
     return ops.mean(ops.softplus((1 - 2 * targets) * logits))
 
 
+def hinge(targets: Tensor, logits: Tensor) -> Tensor:
+    """How far logits fall short of 1 where the target is 1, and of -1 where it is 0."""
+    return ops.mean(ops.relu(1 + (1 - 2 * targets) * logits))
+
+
+def entropy(logits: Tensor) -> Tensor:
+    return cross_entropy(ops.softmax(logits), logits)
+
+
+def imbalance(logits: Tensor, shares: Sequence[int]) -> Tensor:
+    """The KL divergence of a batch's mean prediction from these class shares."""
+    mean = ops.mean(ops.softmax(logits), axis=0)
+    return ops.sum(mean * (ops.log(mean + 1e-8) - log_shares(shares)))
+
+
+def log_shares(counts: Sequence[int]) -> np.ndarray:
+    return np.log(np.array(counts, np.float32) / sum(counts) + 1e-8)
+
+
+def kl_divergence(target_logits: Tensor, logits: Tensor) -> Tensor:
+    return cross_entropy(ops.softmax(target_logits), logits) - entropy(target_logits)
+
+
 def accuracy(targets: Tensor, logits: Tensor) -> Tensor:
     same = ops.equal(ops.argmax(targets, axis=1), ops.argmax(logits, axis=1))
     return ops.mean(ops.cast(same, "float32"))
@@ -24,9 +50,9 @@ def mean_squared_error(targets: Tensor, values: Tensor) -> Tensor:
     return ops.mean(ops.square(values - targets))
 
 
-def classifier_adversarial(confidence: Tensor, d1_logits: Tensor, d2_logits: Tensor) -> Tensor:
+def classifier_adversarial(confidence: Tensor, *verdicts: Tensor) -> Tensor:
     """Eq. 9. The label is discrete, so C learns through its confidence alone."""
-    reward = -ops.softplus(d1_logits) - ops.softplus(d2_logits)
+    reward = -sum(ops.softplus(logits) for logits in verdicts)
     return ops.mean(confidence * ops.stop_gradient(reward))
 
 

@@ -53,22 +53,31 @@ class Model:
         return Predictions(names[best], probabilities.max(axis=1), probabilities)
 
     def sample(
-        self, label: str | int, count: int = 1, *, seed: int = 0, truncation: float = 0.0
+        self,
+        label: str | int | None = None,
+        count: int = 1,
+        *,
+        seed: int = 0,
+        truncation: float = 0.0,
     ) -> np.ndarray:
         """uint8 images [count, side, side, channels] of one class.
 
+        If the method's generator takes no label, give none.
         A `truncation` above 0 keeps z within that bound: more typical images, and less varied.
         """
         return np.concatenate(list(self.sample_in_pieces(label, count, seed, truncation)))
 
     def sample_in_pieces(
-        self, label: str | int, count: int, seed: int, truncation: float
+        self, label: str | int | None, count: int, seed: int, truncation: float
     ) -> Iterator[np.ndarray]:
         from r3cgan_tf import inference, pictures
 
         if count < 1 or seed < 0 or not 0 <= truncation < math.inf:
             raise UserError("The count must be 1 or more, and the seed and truncation 0 or more.")
-        index = self.class_index(label)
+        inference.check_generator(self.method, by_class=label is not None)
+        if label is None and self.method.by_class:
+            raise UserError(f"Give the class to sample, such as {self.classes[0]!r}.")
+        index = 0 if label is None else self.class_index(label)
         rng = np.random.default_rng([seed, index])
         for rows in inference.pieces(self.method, count):
             z = pictures.noise(rng, rows.stop - rows.start, self.method)

@@ -29,6 +29,12 @@ def noise(rng: np.random.Generator, count: int, method: Method) -> np.ndarray:
     return rng.standard_normal((count, method.settings.latent), np.float32)
 
 
+def grid_noise(rng: np.random.Generator, rows: int, columns: int, method: Method) -> np.ndarray:
+    """A z for each column. Where labels cannot make the rows differ, one for each tile."""
+    rows = 1 if method.by_class else rows
+    return noise(rng, rows * columns, method).reshape(rows, columns, -1)
+
+
 def _tiles(method: Method, y: np.ndarray, z: np.ndarray) -> np.ndarray:
     """Label weights and noise, each broadcast to [row, column, ...]."""
     places = np.broadcast_shapes(y.shape[:2], z.shape[:2])
@@ -42,8 +48,8 @@ def _one_hot(method: Method, classes: Sequence[int]) -> np.ndarray:
 
 
 def class_grid(method: Method, classes: Sequence[int], z: np.ndarray) -> np.ndarray:
-    """A row for each class, and a column for each z."""
-    return _tiles(method, _one_hot(method, classes)[:, None], z[None])
+    """A row for each class, from z as `grid_noise` lays it out."""
+    return _tiles(method, _one_hot(method, classes)[:, None], z)
 
 
 def turned(a: np.ndarray, b: np.ndarray, quarters: float) -> np.ndarray:
@@ -70,7 +76,7 @@ def class_frames(method: Method, classes: Sequence[int], z: np.ndarray) -> Itera
     y = _one_hot(method, classes)
     for start, end in zip(y, np.roll(y, -1, axis=0), strict=True):
         for share in np.linspace(0, 1, _FRAMES_BETWEEN_CLASSES, endpoint=False):
-            yield _tiles(method, (start + share * (end - start))[None, None], z[None])
+            yield _tiles(method, (start + share * (end - start))[None, None], z)
 
 
 def mosaic(tiles: np.ndarray) -> Image.Image:

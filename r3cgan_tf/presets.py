@@ -1,10 +1,11 @@
 """From a preset and typed values to the settings of a run."""
 
+import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from r3cgan_tf import runtime
+from r3cgan_tf import methods, runtime
 from r3cgan_tf.config import LENGTHS, Settings, value_from_text
 from r3cgan_tf.errors import UserError
 
@@ -23,11 +24,17 @@ def read(name: str) -> dict[str, Any]:
 
 
 def resolve(preset: str | None, typed: Mapping[str, Any]) -> Settings:
-    """Typed values win. A typed length replaces the preset's, whatever its unit."""
-    values = read(preset or ("gpu" if runtime.has_accelerator() else "cpu"))
+    """The preset, then the method's own values, then typed ones.
+
+    A typed length replaces the preset's, whatever its unit.
+    """
+    preset = preset or ("gpu" if runtime.has_accelerator() else "cpu")
+    values = read(preset)
     if any(typed.get(key) for key in LENGTHS):
         values |= dict.fromkeys(LENGTHS, 0)
     settings = Settings.of(values | dict(typed))
     if not any(getattr(settings, key) for key in LENGTHS):
         raise UserError("Training needs a length: give --steps, --epochs or --minutes above 0.")
-    return settings
+    method = methods.named(settings.method)
+    own = method.defaults | (method.cpu_defaults if preset == "cpu" else {})
+    return dataclasses.replace(settings, **{k: v for k, v in own.items() if k not in typed})

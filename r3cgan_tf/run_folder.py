@@ -45,8 +45,10 @@ class Record:
         return cls(settings, data.task(), data.fingerprint(), request and request.found(), old_run)
 
     def digest(self) -> bytes:
-        """A hash of what `difference` compares."""
-        return hashlib.sha256(ascii((self._flags(), self.fingerprint)).encode()).digest()
+        """A hash of what `difference` compares. A new setting, at its default, leaves it alone."""
+        usual = dataclasses.asdict(Settings())
+        changed = sorted((k, v) for k, v in self._flags().items() if v != usual.get(k))
+        return hashlib.sha256(ascii((changed, self.fingerprint)).encode()).digest()
 
     def difference(self, other: "Record") -> str | None:
         old, new = self._flags(), other._flags()

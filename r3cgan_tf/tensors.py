@@ -1,5 +1,6 @@
 """What the backend-neutral code shares: tensors, and random numbers without state."""
 
+import math
 from typing import Any, TypeAlias
 
 import keras
@@ -37,6 +38,11 @@ def to_unit(images: Tensor, dtype: str = "float32") -> Tensor:
 
 def to_pixels(images: Tensor) -> Tensor:
     return ops.cast(ops.round(ops.clip((ops.cast(images, "float32") + 1) * 127.5, 0, 255)), "uint8")
+
+
+def flat(x: Tensor) -> Tensor:
+    """A float32 row for each image or map."""
+    return ops.cast(ops.reshape(x, (-1, math.prod(x.shape[1:]))), "float32")
 
 
 def dtype_of(x: Tensor) -> str:

@@ -21,6 +21,12 @@ TINY = {
     "mixed_batch": 4,
     "steps": 4,
 }
+SMALLEST = {
+    "generator_width": 4,
+    "classifier_width": 4,
+    "discriminator_width": 4,
+    "pretraining": 0.5,
+}
 
 
 def as_flags(values):

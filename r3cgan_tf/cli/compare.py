@@ -12,7 +12,7 @@ from absl import flags
 
 from r3cgan_tf import files, presets
 from r3cgan_tf.cli import options
-from r3cgan_tf.config import Settings
+from r3cgan_tf.config import METHODS, Settings
 from r3cgan_tf.data import catalogue
 from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.errors import Diverged, UserError
@@ -32,7 +32,7 @@ class Row(NamedTuple):
 
 
 def define(values: flags.FlagValues) -> None:
-    flags.DEFINE_list("methods", [], "The methods, with commas between.", flag_values=values)
+    flags.DEFINE_list("methods", [], "With commas between, or all.", flag_values=values)
     flags.DEFINE_integer(
         "seeds", 1, "Runs for each row, from --seed up. Default: 1.", 1, 1000, flag_values=values
     )
@@ -69,7 +69,7 @@ def _named_arguments(values: flags.FlagValues) -> list[tuple[str, list[str]]]:
         return rows or [(Settings.of(options.typed_settings(values)).method, [])]
     return [
         (f"{method}, {name}" if name else method, [f"--method={method}", *arguments])
-        for method in values.methods
+        for method in (METHODS if values.methods == ["all"] else values.methods)
         for name, arguments in rows or [("", [])]
     ]
 
@@ -102,13 +102,13 @@ def _default_out(values: flags.FlagValues, request: catalogue.Request) -> Path:
     return options.default_folder(f"compare-{Path(request.dataset).resolve().stem}", digest)
 
 
-def _measured(run_dir: Path, data: Dataset, plan: Plan) -> dict[str, Any]:
-    model, folder = Model(run_dir), RunFolder(run_dir)
+def _measured(model: Model, folder: RunFolder, data: Dataset, plan: Plan) -> dict[str, Any]:
     from r3cgan_tf.evaluation import metrics
 
     found = metrics.stored(folder, model.step)
     scores = found["extractors"].get(plan.extractor, {}) if found else {}
-    if found and (scores.get("samples"), scores.get("seed")) == (plan.samples, plan.seed):
+    as_planned = (scores.get("samples"), scores.get("seed")) == (plan.samples, plan.seed)
+    if found and (as_planned or not model.method.generator):
         return found
     found = metrics.store(folder, metrics.measure(model, data, plan))
     if model.method.generator:
@@ -125,6 +125,7 @@ def run(values: flags.FlagValues) -> None:
     from r3cgan_tf.evaluation import comparison
 
     results: dict[str, list[comparison.Figures]] = {name: [] for name in rows}
+    samples: dict[str, Any] = {}
     runs = list(itertools.product(range(first, first + values.seeds), rows.items()))
     for number, (seed, (name, row)) in enumerate(runs, 1):
         tell(f"Run {number} of {len(runs)}: {name}, seed {seed}")
@@ -137,13 +138,18 @@ def run(values: flags.FlagValues) -> None:
         except Diverged as error:
             tell(f"{error} The table leaves this run out.")
             continue
-        results[name].append(
-            comparison.figures(summary, _measured(run_dir, everything, plan), plan)
-        )
+        model = Model(run_dir)
+        found = _measured(model, RunFolder(run_dir), everything, plan)
+        results[name].append(comparison.figures(summary, found, plan))
+        if model.method.generator and seed == first:
+            title = name if model.method.by_class else f"{name} (no class)"
+            samples[title] = comparison.samples(model.method)
         gc.collect()  # a traced step is a large cycle
     caption = (
         f"Mean and standard deviation over the seeds from {first}. Samples are measured in "
         f"{plan.extractor}'s features, {plan.samples:,} for each run."
     )
     print(comparison.write(results, caption, out))
-    print(f"Wrote comparison.md, comparison.csv and comparison.png in {out}")
+    if samples:
+        comparison.write_samples(samples, out)
+    print(f"Wrote comparison.md, comparison.csv and their pictures in {out}")

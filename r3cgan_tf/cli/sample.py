@@ -11,12 +11,13 @@ from r3cgan_tf.cli import options
 from r3cgan_tf.data.images import to_image
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.model import Model
-from r3cgan_tf.progress import progress_bar
+from r3cgan_tf.progress import progress_bar, tell
 
 FORMATS = ("files", "grid", "z_animation", "class_animation")
 
 _MAX_GRID_TILES, _MAX_ANIMATED = 10_000, 20
 _FRAME_MILLISECONDS = 60
+_NO_CLASS = "unlabelled"  # as in a folder of training images
 
 
 def define(values: flags.FlagValues) -> None:
@@ -42,10 +43,12 @@ def define(values: flags.FlagValues) -> None:
 
 def _write_files(model: Model, classes: list[int], out: Path, values: flags.FlagValues) -> str:
     total = values.per_class * len(classes)
+    names = [model.classes[k] for k in classes] if model.method.by_class else [None]
     with progress_bar("Sampling", total=total) as bar:
-        for name in (model.classes[k] for k in classes):
-            folder = out / files.safe_name(name)
-            pieces = model.sample_in_pieces(name, values.per_class, values.seed, values.truncation)
+        for name in names:
+            folder = out / (_NO_CLASS if name is None else files.safe_name(name))
+            count = total if name is None else values.per_class
+            pieces = model.sample_in_pieces(name, count, values.seed, values.truncation)
             for index, image in enumerate(image for piece in pieces for image in piece):
                 if not index:
                     folder.mkdir(parents=True, exist_ok=True)
@@ -67,7 +70,7 @@ def _write_picture(model: Model, classes: list[int], out: Path, values: flags.Fl
     if len(classes) * values.per_class > _MAX_GRID_TILES:
         raise UserError(f"A grid holds up to {_MAX_GRID_TILES:,} images. Lower --per_class.")
     rng = np.random.default_rng(values.seed)
-    a, b = (pictures.noise(rng, values.per_class, method) for _ in range(2))
+    a, b = (pictures.grid_noise(rng, len(classes), values.per_class, method) for _ in range(2))
     if values.format == "z_animation":
         frames = pictures.z_frames(method, classes, a, b, limit)
     elif values.format == "class_animation":
@@ -86,6 +89,11 @@ def run(values: flags.FlagValues) -> None:
     if not 0 <= values.truncation < math.inf:
         raise UserError(f"--truncation must be 0 or more, not {values.truncation}.")
     model = Model(run_dir)
+    from r3cgan_tf.inference import check_generator
+
+    check_generator(model.method, by_class=bool(values.label) or values.format == "class_animation")
+    if not model.method.by_class:
+        tell(f"--method={model.record.settings.method} cannot generate by class. These have none.")
     classes = [model.class_index(name) for name in values.label or model.classes]
     write = _write_files if values.format == "files" else _write_picture
     print(f"Wrote {write(model, classes, out, values)}")

@@ -62,6 +62,18 @@ def projection(groups: Mapping[str, np.ndarray]) -> bytes:
     return _png(figure)
 
 
+def strips(by_name: Mapping[str, np.ndarray]) -> bytes:
+    """A line of pictures [n, side, side, channels] for each name."""
+    count = max(map(len, by_name.values()))
+    figure = Figure(figsize=(2 + 0.4 * count, 0.1 + 0.48 * len(by_name)), layout="constrained")
+    panels = figure.subplots(len(by_name), squeeze=False)[:, 0]
+    for panel, (name, images) in zip(panels, by_name.items(), strict=True):
+        panel.imshow(np.hstack(list(images)), cmap="gray", vmin=0, vmax=255)
+        panel.set(xticks=[], yticks=[])
+        panel.set_ylabel(_literal(name), rotation=0, ha="right", va="center")
+    return _png(figure)
+
+
 def dots(names: Sequence[str], by_title: Mapping[str, Sequence[Sequence[float]]]) -> bytes:
     """A panel for each title and a row for each name, with each value and their mean."""
     figure, panels = _panels(len(by_title), 1 + 0.32 * len(names), sharey=True)

@@ -7,16 +7,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from r3cgan_tf import files
+import numpy as np
+
+from r3cgan_tf import files, inference, pictures
 from r3cgan_tf.data.tables import as_text
 from r3cgan_tf.evaluation import charts
 from r3cgan_tf.evaluation.plan import Plan
+from r3cgan_tf.methods.contract import Method
 
 Figures = Mapping[str, float]
 
 _PLOTTED = ("test_error", "fid", "is", "fd", "score")
 _TITLES = {"test_error": "test error %", "fid": "FID", "is": "IS", "fd": "FD"}
 _DIGITS = {"steps": 0, "train_seconds": 0}
+_SAMPLES, _SAMPLED_ROWS = 20, 50
 
 
 def figures(summary: Mapping[str, Any], found: Mapping[str, Any], plan: Plan) -> Figures:
@@ -26,6 +30,19 @@ def figures(summary: Mapping[str, Any], found: Mapping[str, Any], plan: Plan) ->
     wanted = "test_error", frechet, score, "precision", "recall"
     length = {key: summary[key] for key in ("steps", "train_seconds") if key in summary}
     return {key: measured[key] for key in wanted if key in measured} | length
+
+
+def samples(method: Method) -> np.ndarray:
+    """A line of them, that goes through the first classes in order."""
+    labels = np.arange(_SAMPLES) * min(method.task.classes, _SAMPLES) // _SAMPLES
+    return inference.images(
+        method, labels, pictures.noise(np.random.default_rng(0), _SAMPLES, method)
+    )
+
+
+def write_samples(by_row: Mapping[str, np.ndarray], out: Path) -> None:
+    with files.replacing(out / "comparison_samples.png") as file:
+        file.write(charts.strips(dict(list(by_row.items())[:_SAMPLED_ROWS])))
 
 
 def _cell(values: Sequence[float], digits: int) -> str:

@@ -20,7 +20,7 @@ _PIXEL_SAMPLES = 1000
 
 
 def measure(model: Model, data: Dataset, plan: Plan) -> Metrics:
-    method = model.method
+    method, name = model.method, f"--method={model.record.settings.method}"
     found: Metrics = {"step": model.step, "classes": list(model.classes)}
     by_extractor, left_out = {}, []
     if len(data.test.labels):
@@ -29,12 +29,14 @@ def measure(model: Model, data: Dataset, plan: Plan) -> Metrics:
         left_out.append("The test error: the data has no test split.")
     if method.generator:
         found |= _of_pixels(method, data, plan)
+        if not method.by_class:
+            left_out.append(f"Metrics by class: {name} cannot generate by class.")
         try:
             by_extractor[plan.extractor] = Scorer(data, plan).in_full(method)
         except Unavailable as error:
             left_out.append(f"{', '.join(plan.names).upper()}, precision and recall. {error}")
     else:
-        left_out.append(f"Metrics of samples: --method={method.settings.method} has no generator.")
+        left_out.append(f"Metrics of samples: {name} has no generator.")
     return found | {"extractors": by_extractor, "left_out": left_out}
 
 
@@ -62,6 +64,8 @@ def _of_pixels(method: Method, data: Dataset, plan: Plan) -> Metrics:
     copies["training_images"] = len(data.train.labels)
     if len(unseen):
         copies["percent_of_test_images"] = percent_of_copies(unseen)
+    if not method.by_class:
+        return {"near_copies": copies}
     accuracy = 100 * float(np.mean(inference.predicted(method, made) == labels))
     return {"generated_accuracy": round(accuracy, 2), "near_copies": copies}
 
@@ -85,12 +89,13 @@ def headlines(found: Metrics) -> list[tuple[str, str]]:
     rows = []
     if "test_error" in found:
         rows += [("Test error", f"{found['test_error']:.2f}% of {found['test_images']:,} images")]
+    if "generated_accuracy" in found:
+        rows += [("Samples that C puts in their class", f"{found['generated_accuracy']:.1f}%")]
     if copies := found.get("near_copies"):
         usual = copies.get("percent_of_test_images")
         scale = "" if usual is None else f" (of real test images: {usual:.1f}%)"
         rows += [
-            ("Samples that C puts in their class", f"{found['generated_accuracy']:.1f}%"),
-            ("Near copies", f"{copies['percent']:.1f}% of {copies['samples']:,} samples{scale}"),
+            ("Near copies", f"{copies['percent']:.1f}% of {copies['samples']:,} samples{scale}")
         ]
     for name, scores in found["extractors"].items():
         frechet, kernel, score = Plan(name).names

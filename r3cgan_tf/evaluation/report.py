@@ -39,9 +39,12 @@ def render(runs: list[Run], data: Dataset) -> str:
 def _sections(runs: list[Run], data: Dataset) -> Iterator[Html]:
     method = runs[0].model.method
     yield from map(_headlines, runs)
-    if generators := {run.name: run.model.method for run in runs if run.model.method.generator}:
-        yield report_pictures.class_grids(generators)
-    yield from _by_class(runs)
+    generators = {run.name: run.model.method for run in runs if run.model.method.generator}
+    for by_class in (True, False):
+        if alike := {name: each for name, each in generators.items() if each.by_class == by_class}:
+            yield report_pictures.class_grids(alike)
+    if method.by_class:
+        yield from _by_class(runs)
     yield from _curves(runs)
     if method.generator:
         yield from report_pictures.regional_replacement(method, data)
@@ -68,7 +71,8 @@ def _by_class(runs: list[Run]) -> Iterator[Html]:
             run.name: other[f"{kind}_by_class"]
             for run in runs
             if (other := run.metrics["extractors"].get(name))
-            and (other["samples"], other["by_class_reference"]) == (scores["samples"], reference)
+            and (other["samples"], other.get("by_class_reference"))
+            == (scores["samples"], reference)
         }
         top = max((value for column in columns.values() for value in column.values()), default=1)
         rows = (

@@ -32,28 +32,44 @@ def _strips(titles: Sequence[str], *blocks: np.ndarray, head: Sequence[str] = ()
 
 
 def _shown(method: Method) -> tuple[range, Sequence[str]]:
-    return range(method.task.classes)[:SHOWN_CLASSES], method.task.names[:SHOWN_CLASSES]
+    rows = range(method.task.classes)[:SHOWN_CLASSES]
+    return rows, method.task.names[:SHOWN_CLASSES] if method.by_class else [""] * len(rows)
 
 
 def _noise(method: Method, count: int) -> np.ndarray:
     return pictures.noise(np.random.default_rng(0), count, method)
 
 
+def _grid_noise(method: Method, columns: int) -> np.ndarray:
+    return pictures.grid_noise(np.random.default_rng(0), len(_shown(method)[0]), columns, method)
+
+
 def class_grids(methods: dict[str, Method]) -> Html:
-    classes, names = _shown(next(iter(methods.values())))
-    grids = [pictures.class_grid(each, classes, _noise(each, COLUMNS)) for each in methods.values()]
+    """Of generators that all take a label, or that all take none."""
+    classes, names = _shown(first := next(iter(methods.values())))
+    grids = [
+        pictures.class_grid(each, classes, _grid_noise(each, COLUMNS)) for each in methods.values()
+    ]
     about = f"A row for each class, up to {SHOWN_CLASSES}, and a column for each z. None is picked."
+    if not first.by_class:
+        about = f"{', '.join(methods)} cannot generate by class. None is picked."
     head = ["", *methods] if len(methods) > 1 else []
-    return section("Samples", about, _strips(names, *grids, head=head))
+    return section(
+        "Samples" if first.by_class else "Samples of no class",
+        about,
+        _strips(names, *grids, head=head),
+    )
 
 
 def interpolations(method: Method) -> Iterator[Html]:
-    (classes, names), (a, b) = _shown(method), _noise(method, 2)
-    path = np.stack([pictures.turned(a, b, share) for share in np.linspace(0, 1, COLUMNS)])
+    (classes, names), (a, b) = _shown(method), _grid_noise(method, 2).swapaxes(0, 1)
+    path = np.stack([pictures.turned(a, b, share) for share in np.linspace(0, 1, COLUMNS)], axis=1)
     about = "From one z to another. A generator that had memorised would jump between images."
     yield section(
         "Between two z", about, _strips(names, pictures.class_grid(method, classes, path))
     )
+    if not method.by_class:
+        return
     tiles = pictures.between_classes(method, classes, _noise(method, len(names)))
     titles = [f"{a} to {b}" for a, b in zip(names, [*names[1:], names[0]], strict=True)]
     yield section("Between classes", "Each row keeps its z.", _strips(titles, tiles))
@@ -70,14 +86,17 @@ def nearest_training_images(method: Method, data: Dataset) -> Html:
 
 def regional_replacement(method: Method, data: Dataset) -> Iterator[Html]:
     rng, s = np.random.default_rng(0), method.settings
+    if method.critic_features(to_unit(data.train.images[:1])) is None:
+        return
     real = to_unit(data.train.images[np.resize(rng.permutation(len(data.train.labels)), _POINTS)])
     made = to_unit(np.concatenate(list(samples(method, class_mix(data, _POINTS, rng), rng))))
     mixed, _ = augment.mix(s.mix, real, made, s.alpha, Draws(0, 0))
-    if method.critic_features(real[:1]) is not None:
-        groups = {"real": real, "generated": made, "mixed": mixed}
-        points = {name: np.asarray(method.critic_features(x)) for name, x in groups.items()}
-        about = f"{_POINTS} images of each kind, in D1's last hidden layer."
-        yield section("D1's feature space", about, picture(charts.projection(points), about))
+    groups = {"real": real, "generated": made, "mixed": mixed}
+    points = {name: np.asarray(method.critic_features(x)) for name, x in groups.items()}
+    about = f"{_POINTS} images of each kind, in D1's last hidden layer."
+    yield section("D1's feature space", about, picture(charts.projection(points), about))
+    if not (s.r3_classifier or s.r3_discriminator):
+        return
     a, b, fake = real[:COLUMNS], real[COLUMNS : 2 * COLUMNS], made[:COLUMNS]
     rows = {
         "real": a,

@@ -44,7 +44,8 @@ class Scorer:
     def in_full(self, method: Method) -> dict[str, Any]:
         """With the distance of each class, and with all that the figures depend on."""
         with self._generated(method) as (labels, generated, logits):
-            figures = self._figures(generated, logits) | self._by_class(generated, labels)
+            by_class = self._by_class(generated, labels) if method.by_class else {}
+            figures = self._figures(generated, logits) | by_class
         return {
             "weights": self.extractor.weights,
             "weights_sha256": self.extractor.sha256,

@@ -10,8 +10,11 @@ if TYPE_CHECKING:
     from r3cgan_tf.methods.contract import Method
 
 
-def build(settings: Settings, task: Task) -> "Method":
+def named(name: str) -> type["Method"]:
     runtime.start()
-    module = importlib.import_module(f"{__name__}.{settings.method}")
-    method: Method = module.METHOD(settings, task)
+    method: type[Method] = importlib.import_module(f"{__name__}.{name}").METHOD
     return method
+
+
+def build(settings: Settings, task: Task) -> "Method":
+    return named(settings.method)(settings, task)

@@ -1,13 +1,17 @@
 """What the trainer asks of a method. A method knows no flags, files, optimizer or replica."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
 import keras
 import numpy as np
+from keras import ops
 
 from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.networks.layers import Network
 from r3cgan_tf.tensors import Draws, Tensor
+
+Terms = dict[str, Tensor]  # weighted scalars, by the name that they are logged under
 
 
 class Batch(NamedTuple):
@@ -20,24 +24,52 @@ class Batch(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    losses: dict[str, dict[str, Tensor]]  # {player: {term: weighted scalar}}
+    losses: dict[str, Terms]  # by player
     metrics: dict[str, Tensor]  # scalars that are only logged
+
+
+class Stage(NamedTuple):
+    """A part of the run, with its own learning-rate schedule. Only its teams' players learn."""
+
+    end: float  # as a share of the run
+    play: Callable[[Batch, Draws, Tensor], Outcome]  # gets the progress of the stage
+    teams: list[tuple[str, ...]]
+
+
+class Composed:
+    """A function of several networks, to be served as if it were one."""
+
+    def __init__(self, function: Callable[..., Any], *networks: Network) -> None:
+        self.function = function
+        self.weights = [variable for network in networks for variable in network.weights]
+
+    def __call__(self, *inputs: Tensor) -> Any:
+        return self.function(*inputs)
+
+
+Served = Network | Composed
 
 
 class Method:
     """Networks, the players that own them, and the losses of one batch."""
+
+    # Settings that it lays over any preset, and more that it lays over `cpu`. Typed ones win.
+    defaults: ClassVar[dict[str, Any]] = {}
+    cpu_defaults: ClassVar[dict[str, Any]] = {}
 
     # The networks that each player's optimizer updates. A player is named after its role:
     # "generator", "classifier" or "discriminators".
     players: dict[str, list[Network]]
     # Networks that no optimizer touches: moving averages and running statistics.
     followers: list[Network]
-    # What a trained model serves.
-    classifier: Network
-    generator: Network | None = None
+    # What a trained model serves: x to a `Prediction`, and (z, one-hot label) to an image.
+    classifier: Served
+    generator: Served | None = None
+    by_class = True  # if not, the generator's label has no columns
 
     def __init__(self, settings: Settings, task: Task) -> None:
         self.settings, self.task = settings, task
+        self.followers = []
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
         """Every player's loss terms. `progress` goes from 0 to 1 over the run."""
@@ -45,10 +77,22 @@ class Method:
 
     def update_followers(self, step: Tensor) -> None:
         """Runs after the players' updates. At step 0 an average must become a copy."""
-        raise NotImplementedError
+
+    def stages(self) -> list[Stage]:
+        return [Stage(1.0, self.play, self.teams())]
+
+    def stage_at(self, progress: float) -> tuple[int, float]:
+        """The stage's number, and how much of it is done."""
+        *starts, _ = edges = [0.0, *(stage.end for stage in self.stages())]
+        index = sum(progress >= start for start in starts) - 1
+        return index, (progress - edges[index]) / (edges[index + 1] - edges[index])
+
+    def ramp(self, progress: Tensor) -> Tensor:
+        """From 0 to 1 over the start of a stage, for terms that mislead an untrained network."""
+        return ops.square(ops.minimum(1.0, progress / self.settings.ramp))
 
     def critic_features(self, x: Tensor) -> Tensor | None:
-        """A row for each image, from the discriminator's last hidden layer if there is one."""
+        """A row for each image, from the last hidden layer of a D that R3 can be used on."""
         return None
 
     def teams(self) -> list[tuple[str, ...]]:

@@ -1,47 +1,28 @@
 """R3-CGAN (Liu et al., CVPR 2020). Equation numbers are the paper's."""
 
-import keras
 from keras import ops
 
-from r3cgan_tf import augment, losses
+from r3cgan_tf import losses
 from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.losses import binary_cross_entropy as bce
-from r3cgan_tf.methods.contract import Batch, Method, Outcome
-from r3cgan_tf.methods.discriminator_pair import DiscriminatorPair, Pairs, Verdicts, joined
-from r3cgan_tf.methods.mean_classifier import Alignment, MeanClassifier
-from r3cgan_tf.methods.moments import MomentCritic
-from r3cgan_tf.networks.generators import GENERATORS
-from r3cgan_tf.networks.layers import follow
-from r3cgan_tf.tensors import Draws, Tensor, dtype_of
-
-Terms = dict[str, Tensor]
+from r3cgan_tf.methods.contract import Batch, Outcome, Terms
+from r3cgan_tf.methods.parts.discriminator_pair import DiscriminatorPair, Verdicts
+from r3cgan_tf.methods.parts.mean_classifier import Alignment
+from r3cgan_tf.methods.parts.mean_generator import WithGenerator
+from r3cgan_tf.methods.parts.moments import MomentCritic
+from r3cgan_tf.methods.parts.pairs import Pairs, joined, real_with_generated
+from r3cgan_tf.tensors import Draws, Tensor, dtype_of, flat
 
 
-class R3CGAN(Method):
+class R3CGAN(WithGenerator):
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)
         s = settings
-        self.g, self.average_g = (
-            GENERATORS[s.networks](name, task, s.generator_width, s.latent)
-            for name in ("generator", "average_generator")
-        )
-        self.c, self.d = MeanClassifier(s, task), DiscriminatorPair(s, task)
-        self.align = Alignment(task, s.alignment)
+        self.d, self.align = DiscriminatorPair(s, task), Alignment(task, s.alignment)
         self.c_moments = MomentCritic("c_moments", self.c.teacher.map_channels)
         self.d_moments = MomentCritic("d_moments", self.d.trunks[0].map_channels)
-        self.players = {
-            "generator": [self.g],
-            "classifier": [self.c.student],
-            "discriminators": self.d.networks,
-        }
-        self.classifier, self.generator = self.c.teacher, self.average_g
-        self.followers = [
-            self.c.teacher,
-            self.average_g,
-            self.align,
-            self.c_moments,
-            self.d_moments,
-        ]
+        self.players["discriminators"] = self.d.networks
+        self.followers += [self.align, self.c_moments, self.d_moments]
         # With every image labelled, there is no guess for D1 to call fake.
         self.pseudo_is_real = s.pseudo_pairs == "real" or task.fully_labelled
 
@@ -52,7 +33,7 @@ class R3CGAN(Method):
         return super().teams()
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
-        s, ramp = self.settings, ops.square(ops.minimum(1.0, progress / self.settings.ramp))
+        s, ramp = self.settings, self.ramp(progress)
 
         # Eq. 10. The student guesses only if Eq. 9 is to train it through its confidence.
         taught = self.c.teacher(batch.x_u, draws=draws, training=True)
@@ -103,15 +84,8 @@ class R3CGAN(Method):
         return Outcome({"generator": g, "classifier": c, "discriminators": d}, metrics)
 
     def _generate(self, pseudo: Pairs, draws: Draws) -> Pairs:
-        s, dtype = self.settings, dtype_of(pseudo.x)
-        count = min(s.generated_batch, s.unlabelled_batch)
-        if self.pseudo_is_real or s.moment_weight:  # like is then compared with like
-            y = pseudo.y[:count]
-        else:
-            classes = keras.random.randint((count,), 0, self.task.classes, seed=draws)
-            y = ops.one_hot(classes, self.task.classes)
-        z = keras.random.normal((count, s.latent), seed=draws)
-        return Pairs(self.g(ops.cast(z, dtype), ops.cast(y, dtype), training=True), y)
+        like_with_like = self.pseudo_is_real or self.settings.moment_weight
+        return self.g.batch(draws, dtype_of(pseudo.x), pseudo.y if like_with_like else None)
 
     def _between_class_terms(
         self,
@@ -134,7 +108,7 @@ class R3CGAN(Method):
         else:
             unlabelled = losses.mean_squared_error(ops.stop_gradient(t_u), out.features[cut:])
         return {
-            "labelled": losses.cross_entropy(t_l, out.logits[:cut]),
+            "labelled": s.labelled_weight * losses.cross_entropy(t_l, out.logits[:cut]),
             "unlabelled": ramp * s.unlabelled_weight * unlabelled,
         }
 
@@ -149,9 +123,7 @@ class R3CGAN(Method):
         if s.r3_discriminator:  # Eq. 11-13
             mixes = min(s.mixed_batch, count)
             real, fake = joined([*others.values(), pseudo]).first(mixes), generated.first(mixes)
-            x, share = augment.mix(s.mix, real.x, ops.stop_gradient(fake.x), s.alpha, draws)
-            mostly_real = ops.cast(share > 0.5, "float32")
-            others["mixed"] = Pairs(x, augment.blend(real.y, fake.y, mostly_real))
+            others["mixed"], mostly_real = real_with_generated(real, fake, s, draws)
         verdicts = self.d.judge(pseudo, generated, others, draws)
         terms = {f"d1_{k}": bce(t, verdicts.d1[k]) for k, t in (targets | {"generated": 0}).items()}
         if s.r3_discriminator:  # Eq. 14; a mix counts as much as a generated image
@@ -162,13 +134,7 @@ class R3CGAN(Method):
         return terms, verdicts
 
     def critic_features(self, x: Tensor) -> Tensor:
-        return ops.reshape(self.d.trunks[0]([x])[0][-1], (x.shape[0], -1))
-
-    def update_followers(self, step: Tensor) -> None:
-        self.c.update_teacher(step)
-        span = self.settings.generator_average * step
-        for average, weight in zip(self.average_g.weights, self.g.weights, strict=True):
-            follow(average, weight, span / (span + 1))
+        return flat(self.d.trunks[0]([x])[0][-1])
 
 
 METHOD = R3CGAN

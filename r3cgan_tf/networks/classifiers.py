@@ -1,5 +1,6 @@
 """Classifiers: an image to its logits and its hidden layers."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import keras
@@ -14,7 +15,7 @@ from r3cgan_tf.tensors import Draws, Tensor
 class Prediction(NamedTuple):
     logits: Tensor
     features: Tensor  # the last hidden layer
-    maps: list[Tensor]  # the last output at each resolution
+    maps: Sequence[Tensor] = ()  # the last output at each resolution
 
 
 class Stage(NamedTuple):
@@ -55,6 +56,7 @@ class Classifier(Network):
         self.map_channels = [stages[i].outputs for i in self.tapped]
 
     def call(self, x: Tensor, draws: Draws | None = None, training: bool = False) -> Prediction:
+        """`draws` turns dropout on."""
         seen = [x]
         for conv, norm, (pooled, adds) in zip(self.convs, self.norms, self.wiring, strict=True):
             x = ops.leaky_relu(norm(conv(x), training=training), 0.1)
@@ -62,7 +64,7 @@ class Classifier(Network):
                 x = x + seen[-adds]
             if pooled:
                 x = ops.max_pool(x, 2, 2, data_format="channels_last")
-                if training and self.dropout:
+                if draws and self.dropout:
                     x = keras.random.dropout(x, self.dropout, seed=draws)
             seen.append(x)
         features = ops.mean(ops.cast(x, "float32"), axis=(1, 2))

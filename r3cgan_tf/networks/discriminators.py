@@ -7,7 +7,7 @@ from keras import ops
 from r3cgan_tf.config import Task
 from r3cgan_tf.networks import filters
 from r3cgan_tf.networks.layers import Conv, Dense, Network, channels_at, pyramid
-from r3cgan_tf.tensors import Tensor, dtype_of
+from r3cgan_tf.tensors import Tensor, dtype_of, flat
 
 
 class Stage(NamedTuple):
@@ -42,14 +42,14 @@ class Trunk(Network):
         ]
         self.map_channels = [stages[i].outputs for i in self.tapped]
 
-    def call(self, batches: list[Tensor]) -> list[list[Tensor]]:
+    def call(self, batches: list[Tensor], frozen: bool = False) -> list[list[Tensor]]:
         """For each batch, its last output at each resolution.
 
         The batches stay apart, so that the generator's gradient crosses only its own.
         """
         seen = []
         for conv, residual in zip(self.convs, self.residual, strict=True):
-            convolve = conv.bind(dtype_of(batches[0]))
+            convolve = conv.bind(dtype_of(batches[0]), frozen)
             outputs = [ops.leaky_relu(convolve(x), 0.1) for x in batches]
             batches = list(map(ops.add, batches, outputs)) if residual else outputs
             seen.append(batches)
@@ -67,11 +67,41 @@ class ProjectionHead(Network):
 
     def call(self, maps: list[Tensor], labels: list[Tensor]) -> list[Tensor]:
         score, project = self.score.bind("float32"), self.project.bind("float32")
-        features = [ops.cast(ops.reshape(x, (x.shape[0], -1)), "float32") for x in maps]
         return [
             self.scale * (score(x)[:, 0] + ops.sum(project(x) * y, axis=1))
-            for x, y in zip(features, labels, strict=True)
+            for x, y in zip(map(flat, maps), labels, strict=True)
         ]
+
+
+class PlainHead(Network):
+    """A logit from a trunk's last map alone."""
+
+    def __init__(self, name: str, units: int, scale: float) -> None:
+        super().__init__(name)
+        self.scale = scale
+        self.score = Dense("score", (units, 1), spectral=True, gain=0.6)
+
+    def call(self, maps: list[Tensor], labels: list[Tensor]) -> list[Tensor]:
+        score = self.score.bind("float32")
+        return [self.scale * score(flat(x))[:, 0] for x in maps]
+
+
+class JointHead(Network):
+    """A logit from a trunk's last map and a code z, through two hidden layers."""
+
+    def __init__(self, name: str, units: int, latent: int, width: int, scale: float) -> None:
+        super().__init__(name)
+        self.scale = scale
+        shapes = {"image": (units, width), "code": (latent, width), "hidden": (width, width)}
+        self.dense = [
+            Dense(name, shape, spectral=True, gain=0.6)
+            for name, shape in (shapes | {"score": (width, 1)}).items()
+        ]
+
+    def call(self, maps: list[Tensor], codes: list[Tensor]) -> list[Tensor]:
+        image, code, hidden, score = (layer.bind("float32") for layer in self.dense)
+        both = (ops.leaky_relu(image(flat(x)) + code(z)) for x, z in zip(maps, codes, strict=True))
+        return [self.scale * score(ops.leaky_relu(hidden(x)))[:, 0] for x in both]
 
 
 def sngan(task: Task, width: int) -> list[Stage]:

@@ -61,11 +61,14 @@ class Linear(Layer):
     def product(self, x: Tensor, kernel: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def bind(self, dtype: str) -> Callable[[Tensor], Tensor]:
-        """The layer as a function, so that several batches share one normalised kernel."""
+    def bind(self, dtype: str, frozen: bool = False) -> Callable[[Tensor], Tensor]:
+        """The layer as a function, so that several batches share one normalised kernel.
+
+        If `frozen`, spectral normalisation leaves its state as it is.
+        """
         kernel = ops.convert_to_tensor(self.kernel)
         if self.direction is not None:
-            kernel = kernel * (1 / self._largest_singular_value(kernel))
+            kernel = kernel * (1 / self._largest_singular_value(kernel, frozen))
         kernel = ops.cast(self.through(kernel) if self.through else kernel, dtype)
         if self.bias is None:
             return lambda x: self.product(x, kernel)
@@ -75,7 +78,7 @@ class Linear(Layer):
     def call(self, x: Tensor) -> Tensor:
         return self.bind(dtype_of(x))(x)
 
-    def _largest_singular_value(self, kernel: Tensor) -> Tensor:
+    def _largest_singular_value(self, kernel: Tensor, frozen: bool) -> Tensor:
         """One power iteration. Unlike Keras's wrapper, it lets the gradient through the value."""
         assert self.direction is not None
         matrix = ops.reshape(kernel, (-1, kernel.shape[-1]))
@@ -83,13 +86,17 @@ class Linear(Layer):
         left = ops.stop_gradient(left * ops.rsqrt(ops.sum(ops.square(left)) + 1e-12))
         right = ops.matmul(left, matrix)
         value = ops.sqrt(ops.sum(ops.square(right)) + 1e-12)
-        self.direction.assign(ops.stop_gradient(right / value))
+        if not frozen:
+            self.direction.assign(ops.stop_gradient(right / value))
         return value
 
 
 class Dense(Linear):
     def product(self, x: Tensor, kernel: Tensor) -> Tensor:
-        return ops.matmul(x, kernel)
+        if len(x.shape) == 2:
+            return ops.matmul(x, kernel)
+        rows = ops.reshape(x, (-1, x.shape[-1]))  # one product is far faster than a batch of them
+        return ops.reshape(ops.matmul(rows, kernel), (-1, *x.shape[1:-1], kernel.shape[-1]))
 
 
 class Conv(Linear):

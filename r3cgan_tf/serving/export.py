@@ -8,8 +8,7 @@ import keras
 import tensorflow as tf
 
 from r3cgan_tf import inference
-from r3cgan_tf.methods.contract import Method
-from r3cgan_tf.networks.layers import Network
+from r3cgan_tf.methods.contract import Method, Served
 from r3cgan_tf.serving.decode import decode
 from r3cgan_tf.tensors import Tensor
 
@@ -17,7 +16,7 @@ Outputs = dict[str, Tensor]
 Endpoint = tuple[Callable[..., Outputs], list[tf.TensorSpec]]
 
 
-def _frozen(network: Network) -> keras.StatelessScope:
+def _frozen(network: Served) -> keras.StatelessScope:
     """Puts its weights into the graph as constants. oneDNN is slow on one image without that."""
     with tf.init_scope():
         arrays = [variable.numpy() for variable in network.weights]
@@ -48,7 +47,20 @@ def _classifier_endpoints(method: Method) -> dict[str, Endpoint]:
     }
 
 
-def _generator_endpoints(method: Method, generator: Network) -> dict[str, Endpoint]:
+def _sampled(generate: Callable[[Tensor], Outputs], seed: Tensor, latent: int) -> Outputs:
+    def noise(row_seed: Tensor) -> Tensor:
+        return tf.random.stateless_normal((latent,), tf.stack([row_seed, 0]), alg="philox")
+
+    image = generate(tf.map_fn(noise, seed, fn_output_signature=tf.float32))["image"]
+    return {"image": image, "png": tf.io.encode_png(image)}
+
+
+def _for_rest(sample: Callable[..., Outputs]) -> Callable[..., Outputs]:
+    """Over REST, TensorFlow Serving encodes an output as Base64 only if it is so named."""
+    return lambda *inputs: {"png_bytes": sample(*inputs)["png"]}
+
+
+def _generator_endpoints(method: Method, generator: Served) -> dict[str, Endpoint]:
     classes, latent = method.task.classes, method.settings.latent
 
     def generate(label: Tensor, z: Tensor) -> Outputs:
@@ -58,21 +70,27 @@ def _generator_endpoints(method: Method, generator: Network) -> dict[str, Endpoi
             return {"image": inference.generate(method, tf.identity(label), z)}
 
     def sample(label: Tensor, seed: Tensor) -> Outputs:
-        def noise(row_seed: Tensor) -> Tensor:
-            return tf.random.stateless_normal((latent,), tf.stack([row_seed, 0]), alg="philox")
+        return _sampled(lambda z: generate(label, z), seed, latent)
 
-        image = generate(label, tf.map_fn(noise, seed, fn_output_signature=tf.float32))["image"]
-        return {"image": image, "png": tf.io.encode_png(image)}
+    def generate_any(z: Tensor) -> Outputs:
+        with _frozen(generator):
+            return {"image": inference.generate(method, None, z)}
 
-    def sample_bytes(label: Tensor, seed: Tensor) -> Outputs:
-        """For REST, where TensorFlow Serving encodes an output as Base64 only if so named."""
-        return {"png_bytes": sample(label, seed)["png"]}
+    def sample_any(seed: Tensor) -> Outputs:
+        return _sampled(generate_any, seed, latent)
 
     labels, seeds = (tf.TensorSpec((None,), tf.int32, name) for name in ("label", "seed"))
+    noise = tf.TensorSpec((None, latent), tf.float32, "z")
+    if not method.by_class:  # other names, so that a name always has the same inputs
+        return {
+            "generate_any": (generate_any, [noise]),
+            "sample_any": (sample_any, [seeds]),
+            "sample_any_bytes": (_for_rest(sample_any), [seeds]),
+        }
     return {
-        "generate": (generate, [labels, tf.TensorSpec((None, latent), tf.float32, "z")]),
+        "generate": (generate, [labels, noise]),
         "sample": (sample, [labels, seeds]),
-        "sample_bytes": (sample_bytes, [labels, seeds]),
+        "sample_bytes": (_for_rest(sample), [labels, seeds]),
     }
 
 

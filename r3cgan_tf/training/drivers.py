@@ -11,9 +11,9 @@ from r3cgan_tf.training.trainer import Inputs, Trainer
 class Driver(Protocol):
     trainer: Trainer
     replicas: int
-    names: list[str]  # of the scalars that `step` returns; empty until it has been traced
+    names: dict[int, list[str]]  # of the scalars that `step` returns, for each traced stage
 
-    def step(self, inputs: Inputs) -> Tensor:
+    def step(self, inputs: Inputs, stage: int = 0) -> Tensor:
         """One compiled `train_step`. Its scalars come as one vector, so as one transfer."""
 
     def undo(self) -> None:

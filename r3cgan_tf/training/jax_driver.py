@@ -18,11 +18,11 @@ class JaxDriver:
 
     def __init__(self, settings: Settings, task: Task, dtype: str) -> None:
         self.trainer = Trainer(methods.build(settings, task), self, dtype)
-        self.names: list[str] = []
+        self.names: dict[int, list[str]] = {}
         self._variables = list(self.trainer.state().values())
         self._values: list[Tensor] | None = None  # the state, while it is out of the variables
         self._before: list[Tensor] = []
-        self._compiled = jax.jit(self._pure_step)
+        self._compiled = jax.jit(self._pure_step, static_argnames="stage")
 
     def replica(self) -> Tensor:
         return 0
@@ -49,9 +49,9 @@ class JaxDriver:
         ]
         return [pull(1.0)[0][i] for i, pull in enumerate(backward)], outcome
 
-    def step(self, inputs: Inputs) -> Tensor:
+    def step(self, inputs: Inputs, stage: int = 0) -> Tensor:
         self._before = self._values or [variable.value for variable in self._variables]
-        self._values, logs = self._compiled(self._before, inputs)
+        self._values, logs = self._compiled(self._before, inputs, stage)
         return logs
 
     def undo(self) -> None:
@@ -64,9 +64,11 @@ class JaxDriver:
                 variable.assign(value)
             self._values = None
 
-    def _pure_step(self, values: list[Tensor], inputs: Inputs) -> tuple[list[Tensor], Tensor]:
+    def _pure_step(
+        self, values: list[Tensor], inputs: Inputs, stage: int
+    ) -> tuple[list[Tensor], Tensor]:
         with keras.StatelessScope(list(zip(self._variables, values, strict=True))) as scope:
-            logs = self.trainer.train_step(inputs)
-        self.names = list(logs)
+            logs = self.trainer.train_step(inputs, stage)
+        self.names[stage] = list(logs)
         state = [scope.get_current_value(variable) for variable in self._variables]
         return state, keras.ops.stack(list(logs.values()))

@@ -98,16 +98,17 @@ class Loop:
         batch, deadline, due = self.batches.at(step), seconds + stretch, False
         # Weights whose last step failed may be the cause, so they are never the ones to save.
         while not due or self._skipped:
-            traced, started = bool(self.driver.names), time.perf_counter()
-            pending = self.driver.step(Inputs(*batch, np.int32(step), np.float32(self.progress())))
+            stage, progress = self.driver.trainer.method.stage_at(self.progress())
+            traced, started = stage in self.driver.names, time.perf_counter()
+            pending = self.driver.step(Inputs(*batch, np.int32(step), np.float32(progress)), stage)
             step += 1
             batch = self.batches.at(step)  # while an accelerator works
-            logs = dict(zip(self.driver.names, np.asarray(pending).tolist(), strict=True))
+            logs = dict(zip(self.driver.names[stage], np.asarray(pending).tolist(), strict=True))
             stepped = time.perf_counter()
             if self._is_sound(logs, step):
                 watcher.report(step, seconds, self.progress(), logs)
             ended = time.perf_counter()
-            if traced:  # the first step is mostly tracing, which the clock leaves out
+            if traced:  # a stage's first step is mostly tracing, which the clock leaves out
                 self._times.append(stepped - started)
                 seconds, overhead = seconds + ended - started, overhead + ended - stepped
             # All workers go by the chief's clock, and a signal to any one stops them all.

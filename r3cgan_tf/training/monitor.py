@@ -51,8 +51,7 @@ class Monitor(Watcher):
         self.scorer = Scorer(job.data, job.routine.evaluation) if scored else None
         self.events = Events(self.folder.path, start.step)
         self.bar = progress_bar("compiling", total=1.0, bar_format=_BAR, delay=0, miniters=0)
-        self._sums: dict[str, float] = collections.defaultdict(float)
-        self._count = 0
+        self._logged: dict[str, list[float]] = collections.defaultdict(list)
         self._status, self._told_of_collapse = "", False
         self._next_scalars, self._next_look = 0.0, time.monotonic() + _LOOK_SECONDS
         self._evaluated = start.seconds
@@ -63,8 +62,7 @@ class Monitor(Watcher):
 
     def report(self, step: int, seconds: float, progress: float, logs: dict[str, float]) -> None:
         for name, value in logs.items():
-            self._sums[name] += value
-        self._count += 1
+            self._logged[name].append(value)
         now = time.monotonic()
         if now >= self._next_scalars:
             self._write_means(step)
@@ -72,7 +70,7 @@ class Monitor(Watcher):
         if now >= self._next_look:
             collapsed = self._look(step, _LOOK_TEST_IMAGES, _LOOK_CLASSES).get("collapsed_classes")
             if collapsed and progress > _SETTLED and not self._told_of_collapse:
-                tell(variety.describe(collapsed))
+                tell(variety.describe(collapsed, self.method))
                 self._told_of_collapse = True
             self._next_look = now + max(_LOOK_SECONDS, (time.monotonic() - now) / _LOOK_SHARE)
         # From the training clock: the bar's own would count compiling.
@@ -91,13 +89,12 @@ class Monitor(Watcher):
         self._write_means(step)
         scores = self._look(step, None, None)
         if collapsed := scores.get("collapsed_classes"):
-            tell(variety.describe(collapsed))
+            tell(variety.describe(collapsed, self.method))
         return scores
 
     def _write_means(self, step: int) -> None:
-        self.events.scalars(step, {name: total / self._count for name, total in self._sums.items()})
-        self._sums.clear()
-        self._count = 0
+        self.events.scalars(step, {name: sum(v) / len(v) for name, v in self._logged.items()})
+        self._logged.clear()
 
     def _look(self, step: int, test_images: int | None, classes: int | None) -> dict[str, Any]:
         self.driver.sync()
@@ -109,13 +106,16 @@ class Monitor(Watcher):
         return scores
 
     def _draw(self, step: int, classes: int | None) -> dict[str, Any]:
-        task = self.method.task
-        z = pictures.noise(np.random.default_rng(0), pictures.COLUMNS, self.method)
-        tiles = pictures.class_grid(self.method, range(task.classes)[:classes], z)
-        grid, ratios = pictures.mosaic(tiles), self.variety.of(tiles)
+        task, by_class = self.method.task, self.method.by_class
+        rows = range(task.classes)[:classes] if by_class else [0] * pictures.COLUMNS
+        z = pictures.grid_noise(np.random.default_rng(0), len(rows), pictures.COLUMNS, self.method)
+        tiles = pictures.class_grid(self.method, rows, z)
+        grid = pictures.mosaic(tiles)
+        ratios = self.variety.of(tiles) if by_class else self.variety.of_any(tiles)
         self.events.image(step, "samples", grid)
         self.events.scalars(step, {"metrics/variety": float(ratios.mean())})
         with files.replacing(self.folder.samples) as file:
             grid.save(file, "PNG")
-        collapsed = [task.names[k] for k in np.flatnonzero(ratios < variety.COLLAPSED)]
+        low = np.broadcast_to(ratios < variety.COLLAPSED, len(rows) if by_class else task.classes)
+        collapsed = [task.names[k] for k in np.flatnonzero(low)]
         return {"variety": round(float(ratios.mean()), 2), "collapsed_classes": collapsed}

@@ -27,7 +27,7 @@ class TensorFlowDriver:
             self.trainer = Trainer(
                 methods.build(settings.per_replica(self.replicas), task), self, dtype
             )
-        self.names: list[str] = []
+        self.names: dict[int, list[str]] = {}
         # XLA is slower than oneDNN on a CPU, and cannot span replicas.
         xla = runtime.has_accelerator() and self.replicas == 1
         self._compiled = tf.function(self._step, autograph=False, jit_compile=xla)
@@ -51,8 +51,8 @@ class TensorFlowDriver:
             for total, team in zip(totals, teams, strict=True)
         ], outcome
 
-    def step(self, inputs: Inputs) -> Tensor:
-        logs, self._before = self._compiled(inputs)
+    def step(self, inputs: Inputs, stage: int = 0) -> Tensor:
+        logs, self._before = self._compiled(inputs, stage)
         return logs
 
     def undo(self) -> None:
@@ -74,17 +74,17 @@ class TensorFlowDriver:
 
         return self.strategy.run(on_share, (inputs,))
 
-    def _step(self, inputs: Inputs) -> tuple[Tensor, list[Tensor]]:
+    def _step(self, inputs: Inputs, stage: int) -> tuple[Tensor, list[Tensor]]:
         # Nearly free: an assignment gives a variable a new buffer, and these keep the old ones.
         before = [copy.read_value() for copy in self._copies]
-        logs = self.on_replicas(self._replica_step, inputs)
+        logs = self.on_replicas(lambda share: self._replica_step(share, stage), inputs)
         return self.strategy.reduce("MEAN", logs, axis=None), before
 
-    def _replica_step(self, inputs: Inputs) -> Tensor:
-        logs = self.trainer.train_step(inputs)
-        if self.replicas > 1:
+    def _replica_step(self, inputs: Inputs, stage: int) -> Tensor:
+        logs = self.trainer.train_step(inputs, stage)
+        if self.replicas > 1 and self.trainer.non_trainable_weights:
             self._average_statistics()
-        self.names = list(logs)
+        self.names[stage] = list(logs)
         return tf.stack(list(logs.values()))
 
     def _average_statistics(self) -> None:

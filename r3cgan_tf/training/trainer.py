@@ -19,7 +19,7 @@ class Inputs(NamedTuple):
     x_u: Tensor
     y_u: Tensor
     step: Tensor
-    progress: Tensor
+    progress: Tensor  # of the stage
 
 
 # Returns one scalar for each team, and whatever else was computed on the way.
@@ -57,8 +57,10 @@ class Trainer(keras.Model):
             for index, variable in enumerate(optimizer.variables)
         }
 
-    def player_gradients(self, data: Inputs) -> tuple[dict[str, list[Tensor]], Outcome]:
-        method, teams = self.method, self.method.teams()
+    def player_gradients(
+        self, data: Inputs, stage: int = 0
+    ) -> tuple[dict[str, list[Tensor]], Outcome]:
+        method, (_, play, teams) = self.method, self.method.stages()[stage]
         batch = Batch(
             to_unit(data.x_l, self.image_dtype),
             ops.one_hot(data.y_l, method.task.classes),
@@ -68,7 +70,7 @@ class Trainer(keras.Model):
 
         def objective() -> tuple[list[Tensor], Outcome]:
             draws = Draws(method.settings.seed, data.step, self.backend.replica())
-            outcome = method.play(batch, draws, data.progress)
+            outcome = play(batch, draws, data.progress)
             terms = [{k: v for p in team for k, v in outcome.losses[p].items()} for team in teams]
             return [sum(each.values()) for each in terms], outcome
 
@@ -79,13 +81,14 @@ class Trainer(keras.Model):
             p: [next(flat) for _ in method.trainable(p)] for team in teams for p in team
         }, outcome
 
-    def train_step(self, data: Inputs) -> dict[str, Tensor]:
-        """Updates all players at once. Returns the scalars to log."""
-        gradients, outcome = self.player_gradients(data)
+    def train_step(self, data: Inputs, stage: int = 0) -> dict[str, Tensor]:
+        """Updates all of the stage's players at once. Returns the scalars to log."""
+        gradients, outcome = self.player_gradients(data, stage)
         # Loss terms come first, so that the first value that is not finite names the cause.
         logs = {f"{p}/{k}": v for p, terms in outcome.losses.items() for k, v in terms.items()}
         logs |= {f"metrics/{name}": value for name, value in outcome.metrics.items()}
-        for player, optimizer in self.optimizers.items():
+        for player in gradients:
+            optimizer = self.optimizers[player]
             rate = optimizers.learning_rate(self.method.settings, player, data.progress)
             optimizer.learning_rate = rate
             optimizer.apply(gradients[player], self.method.trainable(player))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from r3cgan_tf.data.dataset import Split
+from r3cgan_tf.methods.contract import Method
 
 COLLAPSED = 0.25  # of the real images' spread
 
@@ -18,6 +19,7 @@ class Variety:
         # A class with one label is measured against images of any class.
         anything = np.arange(0, len(train.labels), max(1, len(train.labels) // _REAL_IMAGES))
         members = (np.flatnonzero(train.labels == k)[:_REAL_IMAGES] for k in range(classes))
+        self._anything = _spread(train.images[anything])
         self._real = np.array(
             [_spread(train.images[rows if len(rows) > 1 else anything]) for rows in members]
         )
@@ -27,9 +29,12 @@ class Variety:
         # The grey level on both sides keeps a class of equal images from counting as collapsed.
         return (np.array([_spread(row) for row in tiles]) + 1) / (self._real[: len(tiles)] + 1)
 
+    def of_any(self, tiles: np.ndarray) -> np.ndarray:
+        """One such ratio, for samples that have no class."""
+        return np.array([(_spread(np.concatenate(tiles)) + 1) / (self._anything + 1)])
 
-def describe(collapsed: list[str]) -> str:
-    return (
-        f"Collapse: samples hardly vary within {len(collapsed)} of the classes, such as "
-        f"{collapsed[0]!r}. Train for longer, or with a higher --moment_weight."
-    )
+
+def describe(collapsed: list[str], method: Method) -> str:
+    where = f" within {len(collapsed)} of the classes, such as {collapsed[0]!r}" * method.by_class
+    remedy = ", or with a higher --moment_weight" * (method.settings.method == "r3cgan")
+    return f"Collapse: samples hardly vary{where}. Train for longer{remedy}."

@@ -3,25 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from keras import ops
 
-from r3cgan_tf import augment
 from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.methods.parts.pairs import Pairs, joined, shown
 from r3cgan_tf.networks.discriminators import TRUNKS, ProjectionHead, Trunk
 from r3cgan_tf.networks.layers import Network
 from r3cgan_tf.tensors import Draws, Tensor
-
-
-class Pairs(NamedTuple):
-    x: Tensor
-    y: Tensor
-
-    def first(self, count: int) -> "Pairs":
-        return Pairs(self.x[:count], self.y[:count])
-
-
-def joined(parts: list[Pairs]) -> Pairs:
-    return Pairs(*(ops.concatenate(list(each)) for each in zip(*parts, strict=True)))
 
 
 class Verdicts(NamedTuple):
@@ -50,9 +37,7 @@ class DiscriminatorPair:
         """Both judge `pseudo` and `generated`. Only D1 judges the `others`."""
         s, named, count = self.settings, {"pseudo": pseudo, **others}, pseudo.x.shape[0]
         fixed = joined(list(named.values()))
-        x, x_z = fixed.x, generated.x
-        if s.augment_discriminators:
-            x, x_z = (augment.move(each, draws, flip=s.flip, shift=s.shift) for each in (x, x_z))
+        x, x_z = shown([fixed.x, generated.x], s, draws)
         maps, maps_z = self.trunks[0]([x, x_z])
         logits, logits_z = self.heads[0]([maps[-1], maps_z[-1]], [fixed.y, generated.y])
         ends = np.cumsum([pairs.x.shape[0] for pairs in named.values()]).tolist()

@@ -1,0 +1,26 @@
+"""CatGAN (Springenberg, 2016): C is to be sure of real images, and unsure of generated ones."""
+
+from r3cgan_tf import losses
+from r3cgan_tf.methods.contract import Batch, Outcome
+from r3cgan_tf.methods.parts.two_players import TwoPlayers
+from r3cgan_tf.tensors import Draws, Tensor
+
+
+class CatGAN(TwoPlayers):
+    defaults = {"r3_classifier": False, "augment_discriminators": True}
+
+    def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
+        """Eq. 7 and 8. With equal class shares, imbalance is a constant less the mean's entropy."""
+        c, real, fake = self.judge(batch, draws)
+        weight, shares = (
+            self.ramp(progress) * self.settings.unlabelled_weight,
+            self.task.label_counts,
+        )
+        doubt = losses.entropy(fake.logits)
+        c["balance"] = weight * losses.imbalance(real.logits, shares)
+        c["real"], c["generated"] = weight * losses.entropy(real.logits), -weight * doubt
+        g = {"entropy": doubt, "balance": losses.imbalance(fake.logits, shares)}
+        return Outcome({"generator": g, "classifier": c}, {})
+
+
+METHOD = CatGAN

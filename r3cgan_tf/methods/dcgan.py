@@ -1,0 +1,30 @@
+"""DCGAN (Radford et al., 2016): a GAN with no labels, then a linear classifier on D's layers."""
+
+from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.losses import binary_cross_entropy as bce
+from r3cgan_tf.methods.contract import Batch, Outcome
+from r3cgan_tf.methods.parts.discriminator import Discriminator
+from r3cgan_tf.methods.parts.pairs import Pairs
+from r3cgan_tf.methods.parts.probed import Probed
+from r3cgan_tf.networks.discriminators import PlainHead
+from r3cgan_tf.tensors import Draws, Tensor, dtype_of
+
+
+class DCGAN(Probed):
+    def __init__(self, settings: Settings, task: Task) -> None:
+        self.d = Discriminator(settings, task, lambda n: PlainHead("d", n, settings.logit_scale))
+        super().__init__(settings, task, self.d.trunk)
+        self.players["discriminators"] = self.d.networks
+
+    def maps(self, x: Tensor) -> list[Tensor]:
+        return self.d.trunk([x], frozen=True)[0]
+
+    def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
+        fake = self.g.batch(draws, dtype_of(batch.x_u))
+        said = self.d.judge(draws, real=Pairs(batch.x_u, None), generated=fake)
+        g = {"adversarial": bce(1, said["generated"])}
+        d = {"real": bce(1, said["real"]), "generated": bce(0, said["generated"])}
+        return Outcome({"generator": g, "discriminators": d}, {})
+
+
+METHOD = DCGAN

@@ -1,0 +1,33 @@
+"""FixMatch (Sohn et al., 2020): a confident guess on a weak view is a strong view's label."""
+
+from keras import ops
+
+from r3cgan_tf import augment, losses
+from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.methods.contract import Batch, Outcome
+from r3cgan_tf.methods.parts.mean_classifier import Alignment, WithClassifier
+from r3cgan_tf.tensors import Draws, Tensor
+
+
+class FixMatch(WithClassifier):
+    defaults = {"r3_classifier": False, "threshold": 0.95, "warp": 0.25}
+
+    def __init__(self, settings: Settings, task: Task) -> None:
+        super().__init__(settings, task)
+        self.align = Alignment(task, settings.alignment)  # the paper's appendix D
+        self.followers.append(self.align)
+
+    def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
+        s = self.settings
+        self.c.keep_statistics(batch.x_u, draws)
+        weak = augment.move(batch.x_u, draws, flip=s.flip, shift=s.shift)
+        belief = self.align(ops.stop_gradient(self.c.student(weak, training=True).logits))
+        confident = ops.cast(ops.max(belief, axis=1, keepdims=True) >= s.threshold, "float32")
+        targets = confident * ops.one_hot(ops.argmax(belief, axis=1), self.task.classes)
+        strong = augment.distort(batch.x_u, draws, flip=s.flip, shift=s.shift, warp=s.warp)
+        terms, (said,) = self.c.learn(batch, draws, strong)
+        terms["unlabelled"] = s.unlabelled_weight * losses.cross_entropy(targets, said.logits)
+        return Outcome({"classifier": terms}, {"confident_share": ops.mean(confident)})
+
+
+METHOD = FixMatch

@@ -1,0 +1,36 @@
+"""Images with labels, as discriminators are shown them."""
+
+from typing import NamedTuple
+
+from keras import ops
+
+from r3cgan_tf import augment
+from r3cgan_tf.config import Settings
+from r3cgan_tf.tensors import Draws, Tensor
+
+
+class Pairs(NamedTuple):
+    x: Tensor
+    y: Tensor
+
+    def first(self, count: int) -> "Pairs":
+        return Pairs(self.x[:count], self.y[:count])
+
+
+def joined(parts: list[Pairs]) -> Pairs:
+    return Pairs(*(ops.concatenate(list(each)) for each in zip(*parts, strict=True)))
+
+
+def shown(batches: list[Tensor], s: Settings, draws: Draws) -> list[Tensor]:
+    if not s.augment_discriminators:
+        return batches
+    return [augment.move(x, draws, flip=s.flip, shift=s.shift) for x in batches]
+
+
+def real_with_generated(
+    real: Pairs, fake: Pairs, s: Settings, draws: Draws
+) -> tuple[Pairs, Tensor]:
+    """R3-CGAN's Eq. 11-13: mixes with the label of their larger part, and whether that is real."""
+    x, share = augment.mix(s.mix, real.x, ops.stop_gradient(fake.x), s.alpha, draws)
+    mostly_real = ops.cast(share > 0.5, "float32")
+    return Pairs(x, augment.blend(real.y, fake.y, mostly_real)), mostly_real

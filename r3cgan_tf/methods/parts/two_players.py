@@ -1,0 +1,26 @@
+"""GANs whose discriminator is the classifier, and whose generator takes no label."""
+
+from keras import ops
+
+from r3cgan_tf.methods.contract import Batch, Terms
+from r3cgan_tf.methods.parts.mean_generator import WithGenerator
+from r3cgan_tf.methods.parts.pairs import shown
+from r3cgan_tf.networks.classifiers import Prediction
+from r3cgan_tf.tensors import Draws, dtype_of
+
+_STATISTICS_STRIDE = 3
+
+
+class TwoPlayers(WithGenerator):
+    by_class = False
+
+    def judge(self, batch: Batch, draws: Draws) -> tuple[Terms, Prediction, Prediction]:
+        """The labelled term, and what C says of real and of generated images.
+
+        All are one batch: normalised apart, the two kinds would lose the difference of their means.
+        """
+        views = shown([batch.x_u, self.g.batch(draws, dtype_of(batch.x_u)).x], self.settings, draws)
+        like_the_students = ops.concatenate([batch.x_l, *views])[::_STATISTICS_STRIDE]
+        self.c.teacher(like_the_students, draws=draws, training=True)
+        terms, (real, fake) = self.c.learn(batch, draws, *views)
+        return terms, real, fake
