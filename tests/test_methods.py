@@ -1,0 +1,134 @@
+"""The contract, held against every method: training, resuming, sampling and export."""
+
+import shutil
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from helpers import SMALLEST, TINY, blocks, same_weights, weights
+from PIL import Image
+
+import r3cgan_tf
+from r3cgan_tf import inference, methods, presets
+from r3cgan_tf.cli.main import main
+from r3cgan_tf.config import METHODS, Task
+from r3cgan_tf.data.arrays import from_arrays
+from r3cgan_tf.training.batches import Batches
+
+IMAGES, LABELS = blocks(60)
+NO_GENERATOR = {"supervised", "pi_model", "mean_teacher", "vat", "ict", "fixmatch"}
+NO_CLASS = {"m1", "catgan", "dcgan", "sgan", "fm_gan", "bad_gan", "bigan"}
+# Each step is saved. Of two stages, the first has two steps and the second has one.
+EACH_STEP = TINY | SMALLEST | {"steps": 3, "checkpoint_seconds": 0}
+
+
+@pytest.fixture(scope="module", params=METHODS)
+def run(request, tmp_path_factory):
+    """A method's name, its run on data whose labels are mostly hidden, and that run's model."""
+    name, path = request.param, tmp_path_factory.mktemp(request.param)
+    test = IMAGES[:6], LABELS[:6]
+    model = r3cgan_tf.fit(IMAGES, LABELS, *test, labels=6, run_dir=path, method=name, **EACH_STEP)
+    return name, path, model
+
+
+def test_no_step_is_skipped_and_every_network_learns(run):
+    _, path, model = run
+    last = weights(path)
+    with np.load(path / "checkpoints/step-000000001.npz") as first:
+        for network in (each for owned in model.method.players.values() for each in owned):
+            own = [name for name in last if name.startswith(f"{network.name}/")]
+            kernels = [name for name in own if name.endswith("kernel")]
+            assert any(not np.array_equal(first[k], last[k]) for k in kernels), network.name
+    stages = len(model.method.stages())
+    # A step whose losses are not finite is undone, and its optimizer's count with it.
+    counts = {int(last[f"optimizer/{player}/0"]) for player in model.method.players}
+    assert counts == ({3} if stages == 1 else {2, 1})
+
+
+def test_it_resumes_exactly_on_data_that_never_had_the_hidden_labels(run, tmp_path):
+    name, path, _ = run
+    again = shutil.copytree(path, tmp_path / "again")
+    for later in (again / "summary.json", *again.glob("checkpoints/*[23].npz")):
+        later.unlink()
+    assert not same_weights(path, again)
+    kept = from_arrays(IMAGES, LABELS).keep_labels(6, 0).train.labels
+    r3cgan_tf.fit(IMAGES, kept, IMAGES[:6], LABELS[:6], run_dir=again, method=name, **EACH_STEP)
+    assert same_weights(path, again)
+
+
+def test_no_batch_carries_a_hidden_label(run):
+    data = from_arrays(IMAGES, LABELS).keep_labels(6, 0).train
+    batches, known = Batches(data, run[2].record.settings), IMAGES[data.labels >= 0]
+    for x_l, y_l, x_u, y_u in map(batches.at, range(8)):
+        labelled = np.concatenate([x_l[y_l >= 0], x_u[y_u >= 0]])
+        assert (labelled[:, None] == known).all(axis=(2, 3, 4)).any(axis=1).all()
+
+
+def test_it_exports_what_it_has_and_no_more(run, tmp_path, rng):
+    name, _, model = run
+    served = tf.saved_model.load(str(model.export(tmp_path))).signatures
+    expected = model.predict(IMAGES[:5]).probabilities
+    for count in (1, 5):
+        said = served["classify"](image=IMAGES[:count])["probabilities"]
+        np.testing.assert_allclose(said, expected[:count], atol=1e-5)
+    others = set(served) - {"serving_default", "classify", "classify_bytes"}
+    if name in NO_GENERATOR:
+        assert not others
+        return
+    z, label = rng.standard_normal((2, 8), np.float32), np.array([2, 0], np.int32)
+    end, given = ("_any", {}) if name in NO_CLASS else ("", {"label": label})
+    assert others == {f"generate{end}", f"sample{end}", f"sample{end}_bytes"}
+    made = served[f"generate{end}"](z=z, **given)["image"]
+    np.testing.assert_allclose(made, inference.images(model.method, label, z), atol=1)
+    assert served[f"sample{end}"](seed=label, **given)["image"].shape == (2, 8, 8, 1)
+
+
+def test_sample_says_what_it_cannot_do(run, tmp_path, capsys):
+    name, path, _ = run
+    command = ["sample", f"--run_dir={path}", f"--out={tmp_path}", "--per_class=2"]
+    status, told = main(command), capsys.readouterr().err
+    folders = sorted(file.parent.name for file in tmp_path.glob("*/*.png"))
+    if name in NO_GENERATOR:
+        assert (status, folders) == (2, []) and "no generator" in told
+    elif name in NO_CLASS:
+        assert (status, folders) == (0, ["unlabelled"] * 6) and "cannot generate by class" in told
+        assert main([*command, "--label=1"]) == main([*command, "--format=class_animation"]) == 2
+    else:
+        assert (status, folders) == (0, list("001122")) and "cannot" not in told
+    assert (path / "samples.png").exists() == (name not in NO_GENERATOR)
+
+
+def test_a_generator_with_no_classes_is_measured_reported_and_compared(tmp_path, small_inception):
+    np.savez(tmp_path / "a.npz", x_train=IMAGES, y_train=LABELS, x_test=IMAGES, y_test=LABELS)
+    plan = ["--extractor=tfgan_inception", f"--extractor_path={small_inception}", "--samples=30"]
+    values = TINY | SMALLEST | {"dataset": tmp_path / "a.npz", "out": tmp_path, "labels": 6}
+    flags = [f"--{name}={value}" for name, value in values.items()]
+    assert main(["compare", "--methods=m1,m1_m2", *flags, *plan]) == 0
+    assert Image.open(tmp_path / "comparison_samples.png").width > 500
+    free, by_class = (tmp_path / "runs" / name / "seed0" for name in ("m1", "m1_m2"))
+    for first, other in ((free, by_class), (by_class, free)):
+        assert main(["report", f"--run_dir={first}", f"--beside={other}"]) == 0
+        page = (first / "report.html").read_text()
+        assert "Samples of no class" in page and "m1 cannot generate by class" in page
+        assert ("Between classes" in page) == ("FID by class" in page) == (first == by_class)
+    assert main(["evaluate", f"--run_dir={free}", *plan]) == 0
+    assert main(["sample", f"--run_dir={free}", f"--out={tmp_path}", "--format=z_animation"]) == 0
+    model = r3cgan_tf.load(free)
+    assert model.sample(count=4).shape == (4, 8, 8, 1)
+    with pytest.raises(r3cgan_tf.UserError, match="by class"):
+        model.sample(1)
+    with pytest.raises(r3cgan_tf.UserError, match="Give the class"):
+        r3cgan_tf.load(by_class).sample()
+
+
+def test_typed_settings_win_over_a_methods_own_and_those_over_the_presets():
+    assert presets.resolve("cpu", {"method": "ict"}).mix == "mixup"
+    assert presets.resolve("cpu", {"method": "ict", "mix": "cutmix"}).mix == "cutmix"
+    assert presets.resolve("gpu", {"method": "m1"}).unlabelled_batch == 256
+
+
+def test_each_stage_has_its_own_progress():
+    settings = presets.resolve("cpu", {"method": "m1", "pretraining": 0.8})
+    method = methods.build(settings, Task(8, 1, ("a", "b"), (1, 1), 9))
+    found = [method.stage_at(progress) for progress in (0, 0.4, 0.8, 0.9, 1)]
+    np.testing.assert_allclose(found, [(0, 0), (0, 0.5), (1, 0), (1, 0.5), (1, 1)])
