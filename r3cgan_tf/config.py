@@ -104,6 +104,7 @@ class Settings:
     classifier_width: int = _number(128, "Scales C's channels.", 4, _MAX_WIDTH)
     discriminator_width: int = _number(128, "Scales D1's and D2's channels.", 4, _MAX_WIDTH)
     latent: int = _number(100, "The length of z.", 1, _MAX_WIDTH)
+    label_gain: float = _number(3.0, "Of the label against z, in a compact or residual G.", 0.01)
     dropout: float = _number(0.5, "After each of C's pooling layers.", high=0.9)
     shared_trunk: bool = _switch(False, "D1 and D2 are two heads on one trunk.")
     logit_scale: float = _number(1.0, "Multiplies D1's and D2's logits.", 0.01)

@@ -39,11 +39,14 @@ class Model:
         checkpoint.restore(variables := self.method.variables())
         arrays = {name: checkpoint.arrays[name] for name in variables}
         self._checkpoint = Checkpoint(checkpoint.position, arrays)
+        # An optimizer's first variable counts its steps. A saved model has no optimizer.
+        self._classifies = checkpoint.arrays.get("optimizer/classifier/0") != 0
 
     def predict(self, images: ArrayLike) -> Predictions:
         """Images of any size are cropped and resized as the training images were."""
         from r3cgan_tf import inference
 
+        self._check_classifier()
         pixels = fitted(as_images(images, "images"), *self.shape[1:])
         probabilities = inference.probabilities(self.method, pixels)
         names = np.array(self.classes)
@@ -91,6 +94,7 @@ class Model:
 
     def save(self, run_dir: PathLike) -> None:
         """Writes a new run folder, for `load`, `--init_from` and every command but `train`."""
+        self._check_classifier()
         folder = RunFolder(Path(run_dir))
         if folder.config.exists():
             raise UserError(f"{run_dir} already holds a run. Save into a new folder.")
@@ -104,4 +108,12 @@ class Model:
             raise UserError("Exporting needs TensorFlow. Save the model, and run `r3cgan export`.")
         from r3cgan_tf.serving.export import export
 
+        self._check_classifier()
         return export(self.method, Path(out))
+
+    def _check_classifier(self) -> None:
+        if not self._classifies:
+            raise UserError(
+                f"--method={self.record.settings.method} trains its classifier in a later stage, "
+                "which this run has not reached. Let it finish, or train for longer."
+            )

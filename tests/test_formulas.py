@@ -14,6 +14,7 @@ from scipy.stats import entropy, norm
 
 from r3cgan_tf import augment, methods, presets
 from r3cgan_tf.config import Task
+from r3cgan_tf.methods.bad_gan import excess_density
 from r3cgan_tf.methods.contract import Batch
 from r3cgan_tf.methods.parts import variational
 from r3cgan_tf.networks.layers import Dense
@@ -251,8 +252,6 @@ def test_bad_gan():
         classifier=c | one_more_class(last_class(u, 0), last_class(z, 0)) | confidence(u),
     )
     # Untrained samples may all be far from the data, so also some that are not.
-    from r3cgan_tf.methods.bad_gan import excess_density
-
     found = excess_density(*(ops.array(x, "float32") for x in (f_u, f_u[:5])))
     assert float(found) == pytest.approx(excess(f_u[:5]).mean(), rel=1e-3) and found > 0
 
@@ -417,12 +416,12 @@ def test_m1():
     )
 
 
-def bounds(game, cost):
+def bounds(game, cost, warmth=1):
     """The labelled bound, and the unlabelled one's costs with their labels."""
     found = {}
     for ((x, y),), q in game.calls["labelled_encoder"]:
         decoded = next(out for _, out in game.calls["labelled_decoder"] if len(out) == len(x))
-        found[len(x)] = cost(decoded, x) + divergence(gaussian(q)), y
+        found[len(x)] = cost(decoded, x) + warmth * divergence(gaussian(q)), y
     assert np.array_equal(found[8][1][:, 0], Y)
     return found[8][0].mean(), found[16]
 
@@ -440,10 +439,10 @@ def test_m2():
 
 def test_m1_m2():
     game = Played("m1_m2", stage=1)
-    known, unknown = bounds(game, lambda outputs, z: -gaussian(outputs).logpdf(z).sum(-1))
-    bound = RAMP * UNLABELLED * over_classes(*unknown, game.said("classifier", 1))
-    terms = {"labelled_bound": known, "unlabelled_bound": bound}
-    game.check(classifier=labelled(game.said("classifier")) | terms)
+    known, unknown = bounds(game, lambda outputs, z: -gaussian(outputs).logpdf(z).sum(-1), RAMP)
+    logits = game.said("classifier", 1)
+    terms = {"labelled_bound": 0.1 * known, "unlabelled_bound": over_classes(*unknown, logits)}
+    game.check(classifier=labelled(game.said("classifier")) | confidence(logits) | terms)
 
 
 def test_adgm():

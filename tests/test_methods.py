@@ -13,6 +13,8 @@ from r3cgan_tf import inference, methods, presets
 from r3cgan_tf.cli.main import main
 from r3cgan_tf.config import METHODS, Task
 from r3cgan_tf.data.arrays import from_arrays
+from r3cgan_tf.methods.contract import Batch
+from r3cgan_tf.tensors import Draws, to_unit
 from r3cgan_tf.training.batches import Batches
 
 IMAGES, LABELS = blocks(60)
@@ -96,6 +98,35 @@ def test_sample_says_what_it_cannot_do(run, tmp_path, capsys):
     else:
         assert (status, folders) == (0, list("001122")) and "cannot" not in told
     assert (path / "samples.png").exists() == (name not in NO_GENERATOR)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_it_plays_as_on_a_gpu_with_odd_sizes_and_many_classes(name):
+    typed = {k: v for k, v in (TINY | SMALLEST).items() if k != "preset"}
+    typed |= {"method": name, "flip": True, "labelled_batch": 5, "unlabelled_batch": 3}
+    preset = ("gpu", "paper")[METHODS.index(name) % 2]
+    task = Task(13, 3, tuple("abcdefghijkl"), (1,) * 12, 30)
+    method = methods.build(presets.resolve(preset, typed), task)
+    method.initialise()
+    images, labels = blocks(8, classes=12, size=13, channels=3)
+    x, y = to_unit(images, "bfloat16"), tf.one_hot(labels, 12)
+    for stage in method.stages():
+        losses = stage.play(Batch(x[:5], y[:5], x[5:], 0 * y[5:]), Draws(0, 0), 0.5).losses
+        terms = [term for own in losses.values() for term in own.values()]
+        assert np.isfinite(terms).all() and {term.dtype for term in terms} == {tf.float32}
+    assert inference.probabilities(method, images).shape == (8, 12)
+
+
+def test_a_classifier_whose_stage_has_not_come_is_not_used(tmp_path):
+    model = r3cgan_tf.fit(IMAGES, LABELS, method="m1", **TINY | {"steps": 2})
+    for use, argument in (
+        (model.predict, IMAGES),
+        (model.export, tmp_path),
+        (model.save, tmp_path),
+    ):
+        with pytest.raises(r3cgan_tf.UserError, match="later stage"):
+            use(argument)
+    assert model.sample().shape == (1, 8, 8, 1)
 
 
 def test_a_generator_with_no_classes_is_measured_reported_and_compared(tmp_path, small_inception):

@@ -21,7 +21,7 @@ def test_the_paper_preset_has_the_documented_sizes():
     def count(*networks):
         return sum(np.prod(v.shape) for network in networks for v in network.trainable_weights)
 
-    assert (count(game.g), count(game.c.student)) == (5_121_009, 3_121_802)
+    assert (count(game.g.live), count(game.c.student)) == (5_121_009, 3_121_802)
     assert [count(*d) for d in zip(game.d.trunks, game.d.heads, strict=True)] == [3_017_793] * 2
 
 

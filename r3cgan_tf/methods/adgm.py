@@ -22,6 +22,7 @@ from r3cgan_tf.tensors import Draws, Tensor
 
 class ADGM(WithClassifier):
     defaults = M2.defaults
+    cpu_defaults = M2.cpu_defaults
 
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)
@@ -37,7 +38,7 @@ class ADGM(WithClassifier):
         self.generator = Composed(lambda z, y: vae.mean_image(self.p_x([y, z]), task), self.p_x)
 
     def bound(self, a: Tensor, log_q_a: Tensor, x: Tensor, y: Tensor, draws: Draws) -> Tensor:
-        """The negative of Eq. 10, without p(y)."""
+        """The negative of the labelled bound, without p(y)."""
         q_z = Gaussian.of(self.q_z([a[:, None], y, x]))
         z = q_z.sample(draws)
         auxiliary = Gaussian.of(self.p_a([x, y, z])).cost(a[:, None]) + log_q_a[:, None]

@@ -38,9 +38,10 @@ def excess_density(real: Tensor, fake: Tensor) -> Tensor:
 
 class BadGAN(FeatureMatching):
     defaults = FeatureMatching.defaults | {
-        "entropy_weight": 0.3,
-        "pull_away_weight": 0.1,
-        "density_weight": 0.01,
+        "entropy_weight": 1,
+        "balance_weight": 2,
+        "pull_away_weight": 0.5,
+        "density_weight": 0.1,
     }
 
     def terms(self, real: Prediction, fake: Prediction, progress: Tensor) -> tuple[Terms, Terms]:

@@ -7,10 +7,11 @@ from r3cgan_tf.tensors import Draws, Tensor
 
 
 class CatGAN(TwoPlayers):
-    defaults = {"r3_classifier": False, "augment_discriminators": True}
+    defaults = {"r3_classifier": False, "unlabelled_weight": 0.5}
+    cpu_defaults = {"generator_lr": 0.02}
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
-        """Eq. 7 and 8. With equal class shares, imbalance is a constant less the mean's entropy."""
+        """With equal class shares, imbalance is a constant less the paper's marginal entropy."""
         c, real, fake = self.judge(batch, draws)
         weight, shares = (
             self.ramp(progress) * self.settings.unlabelled_weight,

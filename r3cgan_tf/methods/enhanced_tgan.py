@@ -43,7 +43,11 @@ def jensen_shannon(a: Tensor, b: Tensor) -> Tensor:
 
 
 class EnhancedTGAN(TripleGAN):
-    defaults = TripleGAN.defaults | {"semantic_weight": 0.1, "unlabelled_weight": 3}
+    defaults = TripleGAN.defaults | {
+        "semantic_weight": 0.1,
+        "feature_weight": 0.3,
+        "unlabelled_weight": 3,
+    }
 
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)

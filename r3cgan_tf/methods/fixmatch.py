@@ -11,10 +11,11 @@ from r3cgan_tf.tensors import Draws, Tensor
 
 class FixMatch(WithClassifier):
     defaults = {"r3_classifier": False, "threshold": 0.95, "warp": 0.25}
+    cpu_defaults = {"threshold": 0.8}
 
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)
-        self.align = Alignment(task, settings.alignment)  # the paper's appendix D
+        self.align = Alignment(task, settings.alignment)  # an option in the paper
         self.followers.append(self.align)
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:

@@ -30,7 +30,8 @@ class MinibatchHead(Network):
 
 
 class FeatureMatching(TwoPlayers):
-    defaults = {"r3_classifier": False, "augment_discriminators": True}
+    defaults = {"r3_classifier": False}
+    cpu_defaults = {"generator_lr": 0.03}
 
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)

@@ -21,17 +21,20 @@ class M1(Method):
     defaults = {
         "generator_lr": 0.002,
         "generator_momentum": 0.9,
-        "entropy_weight": 0.3,
-        "balance_weight": 0.3,
+        "pretraining": 0.85,
+        "entropy_weight": 1,
+        "balance_weight": 3,
     }
+    cpu_defaults = {"latent": 12, "generator_width": 48, "unlabelled_batch": 128, "shift": 0.03}
     by_class = False
 
-    def __init__(self, settings: Settings, task: Task) -> None:
+    def __init__(self, settings: Settings, task: Task, code: int = 0) -> None:
+        """`code` is the length of z, if it is not `latent`."""
         super().__init__(settings, task)
-        s, pixels = settings, math.prod(task.shape)
-        self.encoder = vae.perceptron("encoder", s, [pixels], 2 * s.latent)
-        self.decoder = vae.perceptron("decoder", s, [s.latent], pixels)
-        self.head = vae.perceptron("classifier", s, [s.latent], task.classes)
+        s, pixels, code = settings, math.prod(task.shape), code or settings.latent
+        self.encoder = vae.perceptron("encoder", s, [pixels], 2 * code)
+        self.decoder = vae.perceptron("decoder", s, [code], pixels)
+        self.head = vae.perceptron("classifier", s, [code], task.classes)
         self.players = {"generator": [self.encoder, self.decoder], "classifier": [self.head]}
         self.classifier = Composed(self._classify, self.encoder, self.head)
         self.generator = Composed(lambda z, _: self.image(z), self.decoder)

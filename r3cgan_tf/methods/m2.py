@@ -18,8 +18,10 @@ class M2(WithClassifier):
         "r3_classifier": False,
         "generator_lr": 0.002,
         "generator_momentum": 0.9,
-        "labelled_weight": 10,
+        "labelled_weight": 30,
+        "ramp": 0.4,
     }
+    cpu_defaults = {"latent": 6, "generator_width": 16, "generator_lr": 0.005}
 
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)

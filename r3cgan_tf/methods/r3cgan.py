@@ -52,7 +52,9 @@ class R3CGAN(WithGenerator):
         d, verdicts = self._discriminator_terms(
             Pairs(batch.x_l, batch.y_l), pseudo, generated, draws
         )
-        c = self._between_class_terms(batch, pseudo.y, confidence, taught.features, ramp, draws)
+        confident = pseudo.y * ops.cast(confidence >= s.threshold, "float32")[:, None]
+        t_u = confident if s.unlabelled_target == "labels" else taught.features
+        c = self._between_class_terms(batch, t_u, ramp, draws)
         if s.adversarial_weight:  # Eq. 9
             d1_u, d2_u = verdicts.d1["pseudo"], verdicts.d2["pseudo"]
             term = losses.classifier_adversarial(confidence[: d1_u.shape[0]], d1_u, d2_u)
@@ -87,23 +89,14 @@ class R3CGAN(WithGenerator):
         like_with_like = self.pseudo_is_real or self.settings.moment_weight
         return self.g.batch(draws, dtype_of(pseudo.x), pseudo.y if like_with_like else None)
 
-    def _between_class_terms(
-        self,
-        batch: Batch,
-        y_u: Tensor,
-        confidence: Tensor,
-        features: Tensor,
-        ramp: Tensor,
-        draws: Draws,
-    ) -> Terms:
+    def _between_class_terms(self, batch: Batch, t_u: Tensor, ramp: Tensor, draws: Draws) -> Terms:
         """Eq. 6 and 8."""
-        s, by_label = self.settings, self.settings.unlabelled_target == "labels"
-        confident = ops.cast(confidence >= s.threshold, "float32")[:, None]
+        s = self.settings
         x_l, t_l = self.c.between_class(batch.x_l, batch.y_l, draws)
-        x_u, t_u = self.c.between_class(batch.x_u, y_u * confident if by_label else features, draws)
+        x_u, t_u = self.c.between_class(batch.x_u, t_u, draws)
         out = self.c.student(ops.concatenate([x_l, x_u]), draws=draws, training=True)
         cut = x_l.shape[0]
-        if by_label:
+        if s.unlabelled_target == "labels":
             unlabelled = losses.cross_entropy(t_u, out.logits[cut:])
         else:
             unlabelled = losses.mean_squared_error(ops.stop_gradient(t_u), out.features[cut:])

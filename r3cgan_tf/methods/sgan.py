@@ -15,6 +15,7 @@ class SGAN(TwoPlayers):
     """Unlabelled images are known only to be of the first K classes, which are what is served."""
 
     defaults = {"r3_classifier": False, "augment_discriminators": True}
+    cpu_defaults = {"generator_lr": 0.02}
 
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)

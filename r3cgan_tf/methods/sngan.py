@@ -16,7 +16,8 @@ from r3cgan_tf.tensors import Draws, Tensor, dtype_of, flat
 
 
 class SNGAN(WithGenerator):
-    defaults = {"r3_discriminator": False}
+    defaults = {"r3_discriminator": False, "label_gain": 0.6, "augment_discriminators": True}
+    cpu_defaults = {"generator_lr": 0.02}
 
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)

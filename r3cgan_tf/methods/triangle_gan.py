@@ -11,20 +11,13 @@ class TriangleGAN(R3CGAN):
         "r3_discriminator": False,
         "alignment": 0,
         "moment_weight": 0,
+        "label_gain": 0.6,
         "adversarial_weight": 0.01,
         "generated_weight": 0.1,
         "semantic_weight": 0.1,
     }
 
-    def _between_class_terms(
-        self,
-        batch: Batch,
-        y_u: Tensor,
-        confidence: Tensor,
-        features: Tensor,
-        ramp: Tensor,
-        draws: Draws,
-    ) -> Terms:
+    def _between_class_terms(self, batch: Batch, t_u: Tensor, ramp: Tensor, draws: Draws) -> Terms:
         """Unlabelled images reach C only through the discriminators and G."""
         return self.c.learn(batch, draws)[0]
 

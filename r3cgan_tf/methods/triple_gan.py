@@ -18,10 +18,11 @@ _ALPHA = 0.5  # C's share of the made-up pairs
 class TripleGAN(WithGenerator):
     defaults = {
         "r3_classifier": False,
+        "label_gain": 0.9,
         "adversarial_weight": 0.01,
-        "generated_weight": 0.1,
+        "generated_weight": 0.03,
         "entropy_weight": 0.3,
-        "balance_weight": 0.3,
+        "balance_weight": 1,
     }
 
     def __init__(self, settings: Settings, task: Task) -> None:
@@ -52,7 +53,7 @@ class TripleGAN(WithGenerator):
         s, half = self.settings, batch.x_u.shape[0] // 2
         guessed = Pairs(batch.x_u, ops.one_hot(ops.argmax(logits, axis=1), self.task.classes))
         real = Pairs(batch.x_l, batch.y_l)
-        if s.pseudo_pairs == "real":  # their section 3.4: or D would memorise the few labels
+        if s.pseudo_pairs == "real":  # or D would memorise the few labelled images
             real = joined([real.first(half // 2), Pairs(guessed.x[half:], guessed.y[half:])])
         said = self.d.judge(draws, real=real, guessed=guessed.first(half), generated=fake)
         d = {

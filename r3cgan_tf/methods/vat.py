@@ -20,7 +20,7 @@ def _moved(x: Tensor, direction: Tensor, radius: float) -> Tensor:
 
 
 class VAT(WithClassifier):
-    defaults = {"r3_classifier": False, "entropy_weight": 0.3}
+    defaults = {"r3_classifier": False, "entropy_weight": 0.3, "balance_weight": 1}
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
         s, x = self.settings, view(batch.x_u, self.settings, draws)

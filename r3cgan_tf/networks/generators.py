@@ -25,7 +25,7 @@ def _unfold(x: Tensor, size: int) -> Tensor:
 class PaperGenerator(Network):
     """Triple-GAN's: a dense stem and 5x5 transposed convolutions, the label joined at each."""
 
-    def __init__(self, name: str, task: Task, width: int, latent: int) -> None:
+    def __init__(self, name: str, task: Task, width: int, latent: int, label_gain: float) -> None:
         super().__init__(name)
         self.side, *sides = reversed(pyramid(task.size))
         widths = [max(4 * width >> level, width // 4) for level in range(len(sides))]
@@ -51,13 +51,12 @@ class PaperGenerator(Network):
 class CompactGenerator(Network):
     """Does all its work at half the image's side or less, and ends in a sub-pixel convolution."""
 
-    LABEL_GAIN = 3.0  # one input against all of z
     OVERSHOOT = 1.03  # tanh alone never reaches true black or white
     blocks = 0  # residual convolutions at each level
 
-    def __init__(self, name: str, task: Task, width: int, latent: int) -> None:
+    def __init__(self, name: str, task: Task, width: int, latent: int, label_gain: float) -> None:
         super().__init__(name)
-        self.size = task.size
+        self.size, self.label_gain = task.size, label_gain
         sides = pyramid(task.size)[:0:-1]
         self.side, widths = sides[0], [channels_at(side, width) for side in sides]
         units = self.side**2 * widths[0]
@@ -78,7 +77,7 @@ class CompactGenerator(Network):
         self.out = Conv("out", shape, bias=False, gain=1.3, through=filters.colouring(0.15))
 
     def call(self, z: Tensor, y: Tensor, training: bool = False) -> Tensor:
-        x = _as_map(self.stem(ops.concatenate([z, y * self.LABEL_GAIN], axis=1)), self.side)
+        x = _as_map(self.stem(ops.concatenate([z, y * self.label_gain], axis=1)), self.side)
         for up, norm, residuals in zip([None, *self.ups], self.norms, self.residuals, strict=True):
             x = ops.relu(norm(up(x) if up else x, training=training))
             for conv, conv_norm in residuals:

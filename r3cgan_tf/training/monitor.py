@@ -68,7 +68,9 @@ class Monitor(Watcher):
             self._write_means(step)
             self._next_scalars = now + _SCALAR_SECONDS
         if now >= self._next_look:
-            collapsed = self._look(step, _LOOK_TEST_IMAGES, _LOOK_CLASSES).get("collapsed_classes")
+            stage = self.method.stages()[self.method.stage_at(progress)[0]]
+            tested = _LOOK_TEST_IMAGES if any("classifier" in team for team in stage.teams) else 0
+            collapsed = self._look(step, tested, _LOOK_CLASSES).get("collapsed_classes")
             if collapsed and progress > _SETTLED and not self._told_of_collapse:
                 tell(variety.describe(collapsed, self.method))
                 self._told_of_collapse = True
@@ -99,7 +101,7 @@ class Monitor(Watcher):
     def _look(self, step: int, test_images: int | None, classes: int | None) -> dict[str, Any]:
         self.driver.sync()
         scores = self._draw(step, classes) if self.method.generator else {}
-        if len(self.job.data.test.labels):
+        if len(self.job.data.test.labels) and test_images != 0:
             error = inference.error_percent(self.method, self.job.data.test, test_images)
             self.events.scalars(step, {"metrics/test_error": error})
             self._status, scores["test_error"] = f", test error {error:.1f}%", round(error, 2)

@@ -19,7 +19,7 @@ class MeanGenerator:
         task = task if by_class else dataclasses.replace(task, names=())
         self.classes = task.classes
         self.live, self.average = (
-            GENERATORS[s.networks](name, task, s.generator_width, s.latent)
+            GENERATORS[s.networks](name, task, s.generator_width, s.latent, s.label_gain)
             for name in ("generator", "average_generator")
         )
 

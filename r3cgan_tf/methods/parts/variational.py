@@ -95,6 +95,6 @@ class LabelledAutoencoder:
         self.decoder = perceptron("labelled_decoder", s, (s.latent, task.classes), outputs)
         self.networks, self.cost = [self.encoder, self.decoder], cost
 
-    def bound(self, x: Tensor, y: Tensor, draws: Draws) -> Tensor:
+    def bound(self, x: Tensor, y: Tensor, draws: Draws, warmth: Tensor = 1.0) -> Tensor:
         q = Gaussian.of(self.encoder([x, y]))
-        return self.cost(self.decoder([q.sample(draws), y]), x) + q.divergence()
+        return self.cost(self.decoder([q.sample(draws), y]), x) + warmth * q.divergence()
