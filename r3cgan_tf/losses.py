@@ -27,14 +27,18 @@ def entropy(logits: Tensor) -> Tensor:
     return cross_entropy(ops.softmax(logits), logits)
 
 
-def imbalance(logits: Tensor, shares: Sequence[int]) -> Tensor:
-    """The KL divergence of a batch's mean prediction from these class shares."""
+def imbalance(logits: Tensor, counts: Sequence[int]) -> Tensor:
+    """The KL divergence of a batch's mean prediction from the shares of these class counts."""
     mean = ops.mean(ops.softmax(logits), axis=0)
-    return ops.sum(mean * (ops.log(mean + 1e-8) - log_shares(shares)))
+    return ops.sum(mean * (ops.log(mean + 1e-8) - log_shares(counts)))
+
+
+def shares(counts: Sequence[int]) -> np.ndarray:
+    return np.array(counts, np.float32) / sum(counts)
 
 
 def log_shares(counts: Sequence[int]) -> np.ndarray:
-    return np.log(np.array(counts, np.float32) / sum(counts) + 1e-8)
+    return np.log(shares(counts) + 1e-8)
 
 
 def kl_divergence(target_logits: Tensor, logits: Tensor) -> Tensor:

@@ -454,8 +454,8 @@ def test_adgm():
         q_z = gaussian(game.said("q_z", call))
         return bernoulli(game.said("p_x", call), x) + divergence(q_z) + auxiliary, y
 
-    assert np.array_equal(game.given("q_y")[0][0][8:], game.given("q_z", 1)[0][0][:, 0])
-    logits = game.said("classifier").logits + game.said("q_y")
+    assert np.array_equal(game.given("q_y")[0][0], game.given("q_z", 1)[0][0][:, 0])
+    logits = game.said("classifier").logits + np.vstack([game.said("q_y", 1), game.said("q_y")])
     bound = over_classes(*costs(1), logits[8:])
     game.check(
         generator=labelled(logits)

@@ -9,7 +9,7 @@ from scipy.special import expit, log_softmax
 
 from r3cgan_tf import augment, losses
 from r3cgan_tf.config import Task
-from r3cgan_tf.methods.parts.mean_classifier import Alignment
+from r3cgan_tf.methods.parts.guesses import Alignment
 from r3cgan_tf.methods.parts.moments import MomentCritic
 from r3cgan_tf.tensors import Draws, orthogonalised
 

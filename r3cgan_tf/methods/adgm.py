@@ -7,9 +7,6 @@ q(y | a, x), a perceptron on a adds to the logits of the other methods' classifi
 import functools
 import math
 
-from keras import ops
-
-from r3cgan_tf import losses
 from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.methods.contract import Batch, Composed, Outcome
 from r3cgan_tf.methods.m2 import M2
@@ -51,20 +48,18 @@ class ADGM(WithClassifier):
         return a, functools.partial(self.bound, a, -q_a.cost(a))
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
-        s, cut = self.settings, batch.x_l.shape[0]
+        s = self.settings
         self.c.keep_statistics(batch.x_u, draws)
         seen, targets = self.c.between_class(batch.x_l, batch.y_l, draws)
         x_l, x_u = vae.intensities(batch.x_l), vae.intensities(batch.x_u)
         (a_seen, _), (_, bound_l), (a_u, bound_u) = (
             self.infer(x, draws) for x in (vae.intensities(seen), x_l, x_u)
         )
-        images = ops.concatenate([seen, view(batch.x_u, s, draws)])
-        logits = self.c.student(images, draws=draws, training=True).logits
-        logits += self.q_y([ops.concatenate([a_seen, a_u])])
-        g = {
-            "labelled": s.labelled_weight * losses.cross_entropy(targets, logits[:cut]),
+        labelled, said = self.c.see(draws, seen, view(batch.x_u, s, draws))
+        logits = said.logits + self.q_y([a_u])
+        g = self.c.labelled_term(targets, labelled.logits + self.q_y([a_seen])) | {
             "labelled_bound": vae.labelled_cost(bound_l, x_l, batch.y_l, draws),
-            "unlabelled_bound": vae.unlabelled_cost(bound_u, x_u, logits[cut:], self.task, draws),
+            "unlabelled_bound": vae.unlabelled_cost(bound_u, x_u, logits, self.task, draws),
         }
         weight = self.ramp(progress) * s.unlabelled_weight
         c = {"labelled": g["labelled"], "unlabelled_bound": weight * g["unlabelled_bound"]}

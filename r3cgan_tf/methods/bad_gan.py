@@ -8,7 +8,7 @@ from keras import ops
 
 from r3cgan_tf.methods.contract import Terms
 from r3cgan_tf.methods.fm_gan import FeatureMatching
-from r3cgan_tf.methods.parts.mean_classifier import confidence_terms
+from r3cgan_tf.methods.parts.guesses import confidence_terms
 from r3cgan_tf.networks.classifiers import Prediction
 from r3cgan_tf.tensors import Tensor
 
@@ -45,7 +45,6 @@ class BadGAN(FeatureMatching):
     }
 
     def terms(self, real: Prediction, fake: Prediction, progress: Tensor) -> tuple[Terms, Terms]:
-        """Eq. 4 and 5."""
         s, (g, c) = self.settings, super().terms(real, fake, progress)
         g["pull_away"] = s.pull_away_weight * pull_away(fake.features)
         g["density"] = s.density_weight * excess_density(real.features, fake.features)

@@ -13,14 +13,11 @@ class CatGAN(TwoPlayers):
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
         """With equal class shares, imbalance is a constant less the paper's marginal entropy."""
         c, real, fake = self.judge(batch, draws)
-        weight, shares = (
-            self.ramp(progress) * self.settings.unlabelled_weight,
-            self.task.label_counts,
-        )
-        doubt = losses.entropy(fake.logits)
-        c["balance"] = weight * losses.imbalance(real.logits, shares)
+        weight = self.ramp(progress) * self.settings.unlabelled_weight
+        doubt, counts = losses.entropy(fake.logits), self.task.label_counts
+        c["balance"] = weight * losses.imbalance(real.logits, counts)
         c["real"], c["generated"] = weight * losses.entropy(real.logits), -weight * doubt
-        g = {"entropy": doubt, "balance": losses.imbalance(fake.logits, shares)}
+        g = {"entropy": doubt, "balance": losses.imbalance(fake.logits, counts)}
         return Outcome({"generator": g, "classifier": c}, {})
 
 

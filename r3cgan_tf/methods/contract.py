@@ -66,6 +66,7 @@ class Method:
     classifier: Served
     generator: Served | None = None
     by_class = True  # if not, the generator's label has no columns
+    collapse_remedy = "Train for longer."  # told to the user when samples hardly vary
 
     def __init__(self, settings: Settings, task: Task) -> None:
         self.settings, self.task = settings, task

@@ -8,10 +8,10 @@ from keras import ops
 from r3cgan_tf import losses
 from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.methods.contract import Batch, Outcome
-from r3cgan_tf.methods.parts.mean_classifier import MeanClassifier
+from r3cgan_tf.methods.parts.mean_classifier import Student
 from r3cgan_tf.methods.parts.pairs import Pairs
 from r3cgan_tf.methods.triple_gan import TripleGAN
-from r3cgan_tf.networks.layers import Network, follow
+from r3cgan_tf.networks.layers import Network
 from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
 
@@ -33,7 +33,7 @@ class ClassMeans(Network):
         )
         rate = (1 - self.DECAY) * ops.minimum(counts[0] * counts[1], 1.0)
         gap = self.gap + rate * (made - wanted - self.gap)
-        follow(self.gap, ops.stop_gradient(gap), 0.0)
+        self.gap.assign(ops.stop_gradient(gap))
         return ops.mean(ops.abs(gap)) / (1 - self.DECAY)
 
 
@@ -51,7 +51,7 @@ class EnhancedTGAN(TripleGAN):
 
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)
-        self.peer = MeanClassifier(settings, task, suffix="2")  # it is not served
+        self.peer = Student(settings, task, "classifier2")  # it is not served
         self.means = ClassMeans(task.classes, self.c.teacher.map_channels[-1])
         self.players["classifier"].append(self.peer.student)
         self.followers.append(self.means)

@@ -5,7 +5,8 @@ from keras import ops
 from r3cgan_tf import augment, losses
 from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.methods.contract import Batch, Outcome
-from r3cgan_tf.methods.parts.mean_classifier import Alignment, WithClassifier
+from r3cgan_tf.methods.parts.guesses import Alignment, confident
+from r3cgan_tf.methods.parts.mean_classifier import WithClassifier
 from r3cgan_tf.tensors import Draws, Tensor
 
 
@@ -23,12 +24,11 @@ class FixMatch(WithClassifier):
         self.c.keep_statistics(batch.x_u, draws)
         weak = augment.move(batch.x_u, draws, flip=s.flip, shift=s.shift)
         belief = self.align(ops.stop_gradient(self.c.student(weak, training=True).logits))
-        confident = ops.cast(ops.max(belief, axis=1, keepdims=True) >= s.threshold, "float32")
-        targets = confident * ops.one_hot(ops.argmax(belief, axis=1), self.task.classes)
+        targets = confident(belief, s.threshold)
         strong = augment.distort(batch.x_u, draws, flip=s.flip, shift=s.shift, warp=s.warp)
         terms, (said,) = self.c.learn(batch, draws, strong)
         terms["unlabelled"] = s.unlabelled_weight * losses.cross_entropy(targets, said.logits)
-        return Outcome({"classifier": terms}, {"confident_share": ops.mean(confident)})
+        return Outcome({"classifier": terms}, {"confident_share": ops.mean(ops.sum(targets, 1))})
 
 
 METHOD = FixMatch

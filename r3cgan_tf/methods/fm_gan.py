@@ -13,7 +13,7 @@ from r3cgan_tf.tensors import Draws, Tensor
 
 
 class MinibatchHead(Network):
-    """Their section 3.2: a logit from how near an image is to the others of its batch."""
+    """Minibatch discrimination: a logit from how near an image is to the others of its batch."""
 
     KERNELS, SIZE = 32, 5
 

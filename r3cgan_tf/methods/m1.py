@@ -12,7 +12,8 @@ from r3cgan_tf import losses
 from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.methods.contract import Batch, Composed, Method, Outcome, Stage, Terms
 from r3cgan_tf.methods.parts import variational as vae
-from r3cgan_tf.methods.parts.mean_classifier import confidence_terms, view
+from r3cgan_tf.methods.parts.guesses import confidence_terms
+from r3cgan_tf.methods.parts.mean_classifier import view
 from r3cgan_tf.networks.classifiers import Prediction
 from r3cgan_tf.tensors import Draws, Tensor
 
@@ -52,7 +53,7 @@ class M1(Method):
         return vae.mean_image(self.decoder([z]), self.task)
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
-        """Eq. 5."""
+        """The negative evidence lower bound."""
         q = self.encode(batch.x_u)
         pixels = vae.pixel_cost(self.decoder([q.sample(draws)]), vae.intensities(batch.x_u))
         terms = {"pixels": ops.mean(pixels), "divergence": ops.mean(q.divergence())}
@@ -61,15 +62,15 @@ class M1(Method):
     def learn_classes(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
         z_l = self.encode(view(batch.x_l, self.settings, draws)).sample(draws)
         labelled = self.settings.labelled_weight * losses.cross_entropy(batch.y_l, self.head([z_l]))
-        others = self.terms_on_codes(
-            z_l, batch.y_l, self.encode(batch.x_u).sample(draws), draws, progress
-        )
+        z_u = self.encode(batch.x_u).sample(draws)
+        others = self.terms_on_codes(z_l, batch.y_l, z_u, self.head([z_u]), draws, progress)
         return Outcome({"classifier": {"labelled": labelled} | others}, {})
 
     def terms_on_codes(
-        self, z_l: Tensor, y_l: Tensor, z_u: Tensor, draws: Draws, progress: Tensor
+        self, z_l: Tensor, y_l: Tensor, z_u: Tensor, logits: Tensor, draws: Draws, progress: Tensor
     ) -> Terms:
-        return confidence_terms(self, self.head([z_u]), progress)
+        """`logits` are the classifier's for `z_u`."""
+        return confidence_terms(self, logits, progress)
 
     def _classify(self, x: Tensor) -> Prediction:
         z = self.encode(x).mean

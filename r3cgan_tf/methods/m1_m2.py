@@ -33,18 +33,18 @@ class M1M2(M1):
         self.generator = Composed(self._generate, self.m2.decoder, self.decoder)
 
     def terms_on_codes(
-        self, z_l: Tensor, y_l: Tensor, z_u: Tensor, draws: Draws, progress: Tensor
+        self, z_l: Tensor, y_l: Tensor, z_u: Tensor, logits: Tensor, draws: Draws, progress: Tensor
     ) -> Terms:
-        """Eq. 8."""
-        s, ramp, logits = self.settings, self.ramp(progress), self.head([z_u])
+        """M2's two bounds."""
+        s, ramp = self.settings, self.ramp(progress)
         # Codes are nearly normal already, so under its full cost the second z would go unused.
         bound = functools.partial(self.m2.bound, warmth=ramp)
         # An untrained decoder prefers classes at random, so C heeds it only by degrees.
         fixed = ops.stop_gradient(logits)
-        logits = fixed + ramp * s.unlabelled_weight * (logits - fixed)
-        return super().terms_on_codes(z_l, y_l, z_u, draws, progress) | {
+        heeded = fixed + ramp * s.unlabelled_weight * (logits - fixed)
+        return super().terms_on_codes(z_l, y_l, z_u, logits, draws, progress) | {
             "labelled_bound": _LABELLED_SHARE * vae.labelled_cost(bound, z_l, y_l, draws),
-            "unlabelled_bound": vae.unlabelled_cost(bound, z_u, logits, self.task, draws),
+            "unlabelled_bound": vae.unlabelled_cost(bound, z_u, heeded, self.task, draws),
         }
 
     def _generate(self, z: Tensor, y: Tensor) -> Tensor:

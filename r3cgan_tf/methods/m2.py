@@ -32,7 +32,7 @@ class M2(WithClassifier):
         self.generator = Composed(lambda z, y: vae.mean_image(decoder([z, y]), task), decoder)
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
-        """Eq. 9, where alpha is `labelled_weight`."""
+        """The paper's J with its classification term, whose alpha is `labelled_weight`."""
         self.c.keep_statistics(batch.x_u, draws)
         c, (said,) = self.c.learn(batch, draws, view(batch.x_u, self.settings, draws))
         x_l, x_u = vae.intensities(batch.x_l), vae.intensities(batch.x_u)

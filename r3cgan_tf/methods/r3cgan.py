@@ -7,14 +7,16 @@ from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.losses import binary_cross_entropy as bce
 from r3cgan_tf.methods.contract import Batch, Outcome, Terms
 from r3cgan_tf.methods.parts.discriminator_pair import DiscriminatorPair, Verdicts
-from r3cgan_tf.methods.parts.mean_classifier import Alignment
+from r3cgan_tf.methods.parts.guesses import Alignment, confident, likeliest
 from r3cgan_tf.methods.parts.mean_generator import WithGenerator
 from r3cgan_tf.methods.parts.moments import MomentCritic
 from r3cgan_tf.methods.parts.pairs import Pairs, joined, real_with_generated
-from r3cgan_tf.tensors import Draws, Tensor, dtype_of, flat
+from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
 
 class R3CGAN(WithGenerator):
+    collapse_remedy = "Train for longer, or with a higher --moment_weight."
+
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)
         s = settings
@@ -46,14 +48,13 @@ class R3CGAN(WithGenerator):
         if self.pseudo_is_real:
             belief = ops.where(ops.any(batch.y_u > 0, axis=1, keepdims=True), batch.y_u, belief)
         confidence = ops.max(belief, axis=1)
-        pseudo = Pairs(batch.x_u, ops.one_hot(ops.argmax(belief, axis=1), self.task.classes))
+        pseudo = Pairs(batch.x_u, likeliest(belief))
 
         generated = self._generate(pseudo, draws)
         d, verdicts = self._discriminator_terms(
             Pairs(batch.x_l, batch.y_l), pseudo, generated, draws
         )
-        confident = pseudo.y * ops.cast(confidence >= s.threshold, "float32")[:, None]
-        t_u = confident if s.unlabelled_target == "labels" else taught.features
+        t_u = confident(belief, s.threshold) if s.unlabelled_target == "labels" else taught.features
         c = self._between_class_terms(batch, t_u, ramp, draws)
         if s.adversarial_weight:  # Eq. 9
             d1_u, d2_u = verdicts.d1["pseudo"], verdicts.d2["pseudo"]
@@ -94,16 +95,13 @@ class R3CGAN(WithGenerator):
         s = self.settings
         x_l, t_l = self.c.between_class(batch.x_l, batch.y_l, draws)
         x_u, t_u = self.c.between_class(batch.x_u, t_u, draws)
-        out = self.c.student(ops.concatenate([x_l, x_u]), draws=draws, training=True)
-        cut = x_l.shape[0]
+        labelled, said = self.c.see(draws, x_l, x_u)
         if s.unlabelled_target == "labels":
-            unlabelled = losses.cross_entropy(t_u, out.logits[cut:])
+            unlabelled = losses.cross_entropy(t_u, said.logits)
         else:
-            unlabelled = losses.mean_squared_error(ops.stop_gradient(t_u), out.features[cut:])
-        return {
-            "labelled": s.labelled_weight * losses.cross_entropy(t_l, out.logits[:cut]),
-            "unlabelled": ramp * s.unlabelled_weight * unlabelled,
-        }
+            unlabelled = losses.mean_squared_error(ops.stop_gradient(t_u), said.features)
+        terms = self.c.labelled_term(t_l, labelled.logits)
+        return terms | {"unlabelled": ramp * s.unlabelled_weight * unlabelled}
 
     def _discriminator_terms(
         self, labelled: Pairs, pseudo: Pairs, generated: Pairs, draws: Draws
@@ -127,7 +125,7 @@ class R3CGAN(WithGenerator):
         return terms, verdicts
 
     def critic_features(self, x: Tensor) -> Tensor:
-        return flat(self.d.trunks[0]([x])[0][-1])
+        return self.d.trunks[0].features(x)
 
 
 METHOD = R3CGAN

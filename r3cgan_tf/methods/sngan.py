@@ -12,7 +12,7 @@ from r3cgan_tf.methods.contract import Batch, Outcome
 from r3cgan_tf.methods.parts.discriminator import Discriminator
 from r3cgan_tf.methods.parts.mean_generator import WithGenerator
 from r3cgan_tf.methods.parts.pairs import Pairs, real_with_generated
-from r3cgan_tf.tensors import Draws, Tensor, dtype_of, flat
+from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
 
 class SNGAN(WithGenerator):
@@ -41,7 +41,7 @@ class SNGAN(WithGenerator):
         return Outcome({"generator": g, "classifier": c, "discriminators": d}, {})
 
     def critic_features(self, x: Tensor) -> Tensor:
-        return flat(self.d.trunk([x])[0][-1])
+        return self.d.trunk.features(x)
 
 
 METHOD = SNGAN

@@ -7,7 +7,8 @@ from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.losses import binary_cross_entropy as bce
 from r3cgan_tf.methods.contract import Batch, Outcome, Terms
 from r3cgan_tf.methods.parts.discriminator import Discriminator
-from r3cgan_tf.methods.parts.mean_classifier import MeanClassifier, confidence_terms, view
+from r3cgan_tf.methods.parts.guesses import confidence_terms, likeliest
+from r3cgan_tf.methods.parts.mean_classifier import Student, view
 from r3cgan_tf.methods.parts.mean_generator import WithGenerator
 from r3cgan_tf.methods.parts.pairs import Pairs, joined
 from r3cgan_tf.tensors import Draws, Tensor, dtype_of
@@ -37,7 +38,7 @@ class TripleGAN(WithGenerator):
         return self.contest(batch, fake, c, logits, draws, progress)
 
     def classify(
-        self, c: MeanClassifier, batch: Batch, fake: Pairs, draws: Draws, progress: Tensor
+        self, c: Student, batch: Batch, fake: Pairs, draws: Draws, progress: Tensor
     ) -> tuple[Terms, Tensor]:
         """R_L, R_U and the pseudo discriminative loss R_P, and the logits of unlabelled images."""
         views = (view(x, self.settings, draws) for x in (batch.x_u, ops.stop_gradient(fake.x)))
@@ -49,9 +50,9 @@ class TripleGAN(WithGenerator):
     def contest(
         self, batch: Batch, fake: Pairs, c: Terms, logits: Tensor, draws: Draws, progress: Tensor
     ) -> Outcome:
-        """Eq. 1."""
+        """The game of three players."""
         s, half = self.settings, batch.x_u.shape[0] // 2
-        guessed = Pairs(batch.x_u, ops.one_hot(ops.argmax(logits, axis=1), self.task.classes))
+        guessed = Pairs(batch.x_u, likeliest(logits))
         real = Pairs(batch.x_l, batch.y_l)
         if s.pseudo_pairs == "real":  # or D would memorise the few labelled images
             real = joined([real.first(half // 2), Pairs(guessed.x[half:], guessed.y[half:])])

@@ -5,7 +5,8 @@ from keras import ops
 
 from r3cgan_tf import losses
 from r3cgan_tf.methods.contract import Batch, Outcome
-from r3cgan_tf.methods.parts.mean_classifier import WithClassifier, confidence_terms, view
+from r3cgan_tf.methods.parts.guesses import confidence_terms
+from r3cgan_tf.methods.parts.mean_classifier import WithClassifier, view
 from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
 # Of the radius. The paper's tiny step would be lost to rounding in bfloat16.

@@ -55,6 +55,10 @@ class Trunk(Network):
             seen.append(batches)
         return [list(maps) for maps in zip(*(seen[i] for i in self.tapped), strict=True)]
 
+    def features(self, x: Tensor) -> Tensor:
+        """A row for each image, from the last map. It changes no variable."""
+        return flat(self([x], frozen=True)[0][-1])
+
 
 class ProjectionHead(Network):
     """A logit from a trunk's last map and a one-hot label (Miyato and Koyama, 2018)."""

@@ -66,12 +66,12 @@ Bound = Callable[[Tensor, Tensor, Draws], Tensor]
 
 
 def labelled_cost(bound: Bound, x: Tensor, y: Tensor, draws: Draws) -> Tensor:
-    """L in Kingma et al. (2014), Eq. 6, without its constant p(y)."""
+    """L in Kingma et al. (2014), without its constant p(y)."""
     return ops.mean(bound(x[:, None], y[:, None], draws))
 
 
 def unlabelled_cost(bound: Bound, x: Tensor, logits: Tensor, task: Task, draws: Draws) -> Tensor:
-    """U in their Eq. 7. Each class costs a pass, so of many, only the likeliest are summed over."""
+    """Their U. Each class costs a pass, so of many, only the likeliest are summed over."""
     count = min(task.classes, MAX_CLASSES_SUMMED)
     y = ops.one_hot(ops.top_k(ops.stop_gradient(logits), count)[1], task.classes)
     log_q = ops.log_softmax(ops.sum(y * logits[:, None], axis=-1))
