@@ -29,6 +29,13 @@ def noise(rng: np.random.Generator, count: int, method: Method) -> np.ndarray:
     return rng.standard_normal((count, method.settings.latent), np.float32)
 
 
+def shown(method: Method, at_most: int | None) -> tuple[Sequence[int], Sequence[str]]:
+    """The class and the title of each row of a picture. Samples of no class fill a square."""
+    if not method.by_class:
+        return [0] * COLUMNS, [""] * COLUMNS
+    return range(method.task.classes)[:at_most], method.task.names[:at_most]
+
+
 def grid_noise(rng: np.random.Generator, rows: int, columns: int, method: Method) -> np.ndarray:
     """A z for each column. Where labels cannot make the rows differ, one for each tile."""
     rows = 1 if method.by_class else rows

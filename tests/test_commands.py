@@ -29,6 +29,14 @@ def test_a_folder_trains_quietly_and_says_what_comes_next(tmp_path):
     assert Image.open(tmp_path / "run/samples.png").size == (540, 108)
 
 
+def test_compare_is_quiet_too(tmp_path):
+    data = write_tree(tmp_path / "data", "a/1.png", "b/1.png")
+    values = TINY | {"dataset": data, "out": tmp_path / "out", "methods": "supervised"}
+    done = python("run.py", "compare", *as_flags(values))
+    assert done.returncode == 0, done.stderr
+    assert not re.search(r"WARNING|oneDNN|cuda|Warning", done.stderr)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

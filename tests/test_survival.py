@@ -145,14 +145,18 @@ def test_variety_is_low_only_for_a_class_that_lost_it(rng):
     tiles[1:] = tiles[1:, :1]
     low = Variety(Split(images, labels), 4).of(tiles) < COLLAPSED
     assert low.tolist() == [False, True, False, True]
+    of_no_class = Variety(Split(images, labels), 0).of
+    assert of_no_class(tiles[:1]) > COLLAPSED > of_no_class(tiles[1:2])
 
 
 def test_collapse_is_reported(trained, tmp_path, monkeypatch, capsys):
     assert r3cgan_tf.load(trained).summary["collapsed_classes"] == []
     images = inference.images
     monkeypatch.setattr(inference, "images", lambda method, y, z: images(method, y, 0 * z))
-    assert fit(tmp_path).summary["collapsed_classes"] == ["0", "1", "2"]
-    assert "Collapse" in capsys.readouterr().err
+    assert fit(tmp_path / "a").summary["collapsed_classes"] == ["0", "1", "2"]
+    assert "within 3 of the classes" in capsys.readouterr().err
+    assert fit(tmp_path / "free", method="m1").summary["collapsed_classes"] == ["unlabelled"]
+    assert "Collapse: samples hardly vary. Train for longer." in capsys.readouterr().err
 
 
 def test_init_from_starts_a_new_run_at_the_old_weights(trained, odd_names, tmp_path):

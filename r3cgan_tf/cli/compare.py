@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from absl import flags
 
-from r3cgan_tf import files, presets
+from r3cgan_tf import files, presets, runtime
 from r3cgan_tf.cli import options
 from r3cgan_tf.config import METHODS, Settings
 from r3cgan_tf.data import catalogue
@@ -122,6 +122,7 @@ def run(values: flags.FlagValues) -> None:
     out = options.optional_path(values, "out") or _default_out(values, request)
     request.check_outside(out)
     everything, first = catalogue.read(request), values.seed or 0
+    runtime.start()
     from r3cgan_tf.evaluation import comparison
 
     results: dict[str, list[comparison.Figures]] = {name: [] for name in rows}

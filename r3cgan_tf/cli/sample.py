@@ -9,6 +9,7 @@ from absl import flags
 from r3cgan_tf import files
 from r3cgan_tf.cli import options
 from r3cgan_tf.data.images import to_image
+from r3cgan_tf.data.layouts import NO_CLASS
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.model import Model
 from r3cgan_tf.progress import progress_bar, tell
@@ -17,7 +18,6 @@ FORMATS = ("files", "grid", "z_animation", "class_animation")
 
 _MAX_GRID_TILES, _MAX_ANIMATED = 10_000, 20
 _FRAME_MILLISECONDS = 60
-_NO_CLASS = "unlabelled"  # as in a folder of training images
 
 
 def define(values: flags.FlagValues) -> None:
@@ -46,7 +46,7 @@ def _write_files(model: Model, classes: list[int], out: Path, values: flags.Flag
     names = [model.classes[k] for k in classes] if model.method.by_class else [None]
     with progress_bar("Sampling", total=total) as bar:
         for name in names:
-            folder = out / (_NO_CLASS if name is None else files.safe_name(name))
+            folder = out / (NO_CLASS if name is None else files.safe_name(name))
             count = total if name is None else values.per_class
             pieces = model.sample_in_pieces(name, count, values.seed, values.truncation)
             for index, image in enumerate(image for piece in pieces for image in piece):

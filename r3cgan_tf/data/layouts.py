@@ -16,6 +16,7 @@ _ROLES = {
     **dict.fromkeys(("test", "testing"), "test"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
 }
+NO_CLASS = "unlabelled"  # the folder for images that have none
 HELD_OUT = ("test", "val")
 TABLE_SUFFIXES = (".csv", ".tsv")
 

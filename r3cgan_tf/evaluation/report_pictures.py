@@ -31,9 +31,8 @@ def _strips(titles: Sequence[str], *blocks: np.ndarray, head: Sequence[str] = ()
     )
 
 
-def _shown(method: Method) -> tuple[range, Sequence[str]]:
-    rows = range(method.task.classes)[:SHOWN_CLASSES]
-    return rows, method.task.names[:SHOWN_CLASSES] if method.by_class else [""] * len(rows)
+def _shown(method: Method) -> tuple[Sequence[int], Sequence[str]]:
+    return pictures.shown(method, SHOWN_CLASSES)
 
 
 def _noise(method: Method, count: int) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from r3cgan_tf import files, inference, pictures
+from r3cgan_tf.data.layouts import NO_CLASS
 from r3cgan_tf.evaluation.sample_scores import Scorer
 from r3cgan_tf.progress import progress_bar, tell
 from r3cgan_tf.run_folder import Position, RunFolder
@@ -46,7 +47,8 @@ class Monitor(Watcher):
     def __init__(self, driver: Driver, job: Job, start: Position) -> None:
         self.driver, self.method, self.job = driver, driver.trainer.method, job
         self.folder = RunFolder(job.run_dir)
-        self.variety = variety.Variety(job.data.train, self.method.task.classes)
+        classes = self.method.task.classes if self.method.by_class else 0
+        self.variety = variety.Variety(job.data.train, classes)
         scored = job.routine.evaluate_seconds and self.method.generator
         self.scorer = Scorer(job.data, job.routine.evaluation) if scored else None
         self.events = Events(self.folder.path, start.step)
@@ -108,16 +110,15 @@ class Monitor(Watcher):
         return scores
 
     def _draw(self, step: int, classes: int | None) -> dict[str, Any]:
-        task, by_class = self.method.task, self.method.by_class
-        rows = range(task.classes)[:classes] if by_class else [0] * pictures.COLUMNS
+        rows, names = pictures.shown(self.method, classes)
         z = pictures.grid_noise(np.random.default_rng(0), len(rows), pictures.COLUMNS, self.method)
         tiles = pictures.class_grid(self.method, rows, z)
         grid = pictures.mosaic(tiles)
-        ratios = self.variety.of(tiles) if by_class else self.variety.of_any(tiles)
+        ratios = self.variety.of(tiles)
         self.events.image(step, "samples", grid)
         self.events.scalars(step, {"metrics/variety": float(ratios.mean())})
         with files.replacing(self.folder.samples) as file:
             grid.save(file, "PNG")
-        low = np.broadcast_to(ratios < variety.COLLAPSED, len(rows) if by_class else task.classes)
-        collapsed = [task.names[k] for k in np.flatnonzero(low)]
+        low = np.flatnonzero(ratios < variety.COLLAPSED).tolist()
+        collapsed = [names[k] or NO_CLASS for k in low]
         return {"variety": round(float(ratios.mean()), 2), "collapsed_classes": collapsed}

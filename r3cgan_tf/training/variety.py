@@ -16,25 +16,23 @@ def _spread(images: np.ndarray) -> float:
 
 class Variety:
     def __init__(self, train: Split, classes: int) -> None:
+        self._classes = classes
         # A class with one label is measured against images of any class.
         anything = np.arange(0, len(train.labels), max(1, len(train.labels) // _REAL_IMAGES))
         members = (np.flatnonzero(train.labels == k)[:_REAL_IMAGES] for k in range(classes))
-        self._anything = _spread(train.images[anything])
-        self._real = np.array(
-            [_spread(train.images[rows if len(rows) > 1 else anything]) for rows in members]
-        )
+        groups = [rows if len(rows) > 1 else anything for rows in members]
+        self._real = np.array([_spread(train.images[rows]) for rows in groups or [anything]])
 
     def of(self, tiles: np.ndarray) -> np.ndarray:
-        """For samples [class, z, ...]: each class's pixel spread, over that of its real images."""
+        """For samples [class, z, ...]: each class's pixel spread, over that of its real images.
+
+        With no `classes`, there is one ratio for all of the samples.
+        """
+        tiles = tiles if self._classes else np.concatenate(tiles)[None]
         # The grey level on both sides keeps a class of equal images from counting as collapsed.
         return (np.array([_spread(row) for row in tiles]) + 1) / (self._real[: len(tiles)] + 1)
-
-    def of_any(self, tiles: np.ndarray) -> np.ndarray:
-        """One such ratio, for samples that have no class."""
-        return np.array([(_spread(np.concatenate(tiles)) + 1) / (self._anything + 1)])
 
 
 def describe(collapsed: list[str], method: Method) -> str:
     where = f" within {len(collapsed)} of the classes, such as {collapsed[0]!r}" * method.by_class
-    remedy = ", or with a higher --moment_weight" * (method.settings.method == "r3cgan")
-    return f"Collapse: samples hardly vary{where}. Train for longer{remedy}."
+    return f"Collapse: samples hardly vary{where}. {method.collapse_remedy}"
