@@ -29,7 +29,7 @@ RAMP = 0.25
 # All differ, so that a term with another's weight is caught.
 LABELLED, UNLABELLED, ENTROPY, BALANCE, FEATURES = 1.5, 2.0, 0.3, 0.7, 1.3
 SETTINGS = {k: v for k, v in TINY.items() if k != "preset"} | {
-    **{"shift": 0, "warp": 0, "ramp": 0.5, "r3_classifier": False, "alignment": 0},
+    **{"shift": 0, "warp": 0, "jitter": 0, "ramp": 0.5, "r3_classifier": False, "alignment": 0},
     **{"labelled_weight": LABELLED, "unlabelled_weight": UNLABELLED, "feature_weight": FEATURES},
     **{"entropy_weight": ENTROPY, "balance_weight": BALANCE},
 }

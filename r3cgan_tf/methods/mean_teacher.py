@@ -9,7 +9,7 @@ from r3cgan_tf.tensors import Draws, Tensor
 
 
 class MeanTeacher(WithClassifier):
-    defaults = {"r3_classifier": False, "unlabelled_weight": 30, "ramp": 0.25}
+    defaults = {"r3_classifier": False, "unlabelled_weight": 30, "ramp": 0.25, "jitter": 0.4}
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
         s = self.settings

@@ -14,8 +14,8 @@ from r3cgan_tf.tensors import Draws, Tensor
 class SGAN(TwoPlayers):
     """Unlabelled images are known only to be of the first K classes, which are what is served."""
 
-    defaults = {"r3_classifier": False, "augment_discriminators": True}
-    cpu_defaults = {"generator_lr": 0.02}
+    defaults = {"r3_classifier": False, "augment_discriminators": True, "unlabelled_weight": 0.3}
+    cpu_defaults = {"generator_lr": 0.06}
 
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)
