@@ -104,6 +104,12 @@ def distort(x: Tensor, draws: Draws, *, flip: bool, shift: float, warp: float) -
     return cutmix(x, ops.zeros_like(x), 1 - ops.square(amount(1, 0, 0.5)), draws)[0]
 
 
+def noisy(x: Tensor, draws: Draws, deviation: float) -> Tensor:
+    if not deviation:
+        return x
+    return x + ops.cast(keras.random.normal(x.shape, 0, deviation, seed=draws), dtype_of(x))
+
+
 def jitter(x: Tensor, draws: Draws, strength: float) -> Tensor:
     """A random contrast and brightness for each image."""
     if not strength:

@@ -143,6 +143,7 @@ class Settings:
     entropy_weight: float = _number(0.0, "Of the entropy of C's guesses, where that is a term.")
     balance_weight: float = _number(0.0, "Of the gap between guessed and labelled class shares.")
     feature_weight: float = _number(1.0, "Of G's term that matches the means of features.")
+    instance_noise: float = _number(0.0, "On the images that C tells real from generated.", high=2)
     minibatch_discrimination: bool = _switch(False, "fm_gan's D compares the images of a batch.")
     pull_away_weight: float = _number(0.0, "Of bad_gan's term for the entropy of samples.")
     density_weight: float = _number(0.0, "Of bad_gan's term against samples where data is dense.")

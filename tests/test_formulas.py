@@ -202,12 +202,17 @@ def one_more_class(of_real, of_generated):
 
 
 def test_sgan():
-    game, c, (u, _), (z, _) = two_players("sgan")
+    game, c, (u, _), (z, _) = two_players("sgan", instance_noise=0)
     of_real, of_generated = map(last_class, (u, z), game.said("last_output"))
-    game.check(
-        generator={"adversarial": -np.log(1 - of_generated).mean()},
-        classifier=c | one_more_class(of_real, of_generated),
-    )
+    terms = one_more_class(of_real, of_generated)
+    terms["real"] = 0.9 * terms["real"] - 0.1 * UNLABELLED * np.log(of_real).mean()
+    game.check(generator={"adversarial": -np.log(1 - of_generated).mean()}, classifier=c | terms)
+
+
+def test_instance_noise_is_on_both_kinds_of_judged_image_alone():
+    game = Played("sgan", instance_noise=0.5)
+    noise = game.given("classifier")[0] - np.vstack([X, game.said("generator")])
+    assert [part.std() for part in np.split(noise, [8, 24])] == pytest.approx([0, 0.5, 0.5], 0.1)
 
 
 def matching(f_u, f_z):

@@ -10,11 +10,19 @@ from r3cgan_tf.networks.classifiers import Prediction
 from r3cgan_tf.networks.discriminators import PlainHead
 from r3cgan_tf.tensors import Draws, Tensor
 
+# C has no spectral norm. Without this and the noise it grows so sure that G keeps to one class.
+_SMOOTHING = 0.1
+
 
 class SGAN(TwoPlayers):
     """Unlabelled images are known only to be of the first K classes, which are what is served."""
 
-    defaults = {"r3_classifier": False, "augment_discriminators": True, "unlabelled_weight": 0.3}
+    defaults = {
+        "r3_classifier": False,
+        "augment_discriminators": True,
+        "unlabelled_weight": 0.1,
+        "instance_noise": 0.4,
+    }
     cpu_defaults = {"generator_lr": 0.06}
 
     def __init__(self, settings: Settings, task: Task) -> None:
@@ -30,7 +38,8 @@ class SGAN(TwoPlayers):
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
         c, *said = self.judge(batch, draws)
         (real, fake), weight = self.realness(*said), self.settings.unlabelled_weight
-        c |= {"real": weight * bce(1, real), "generated": weight * bce(0, fake)}
+        c["real"] = weight * ((1 - _SMOOTHING) * bce(1, real) + _SMOOTHING * bce(0, real))
+        c["generated"] = weight * bce(0, fake)
         return Outcome({"generator": {"adversarial": bce(1, fake)}, "classifier": c}, {})
 
 

@@ -2,6 +2,7 @@
 
 from keras import ops
 
+from r3cgan_tf import augment
 from r3cgan_tf.methods.contract import Batch, Terms
 from r3cgan_tf.methods.parts.mean_generator import WithGenerator
 from r3cgan_tf.methods.parts.pairs import shown
@@ -20,6 +21,7 @@ class TwoPlayers(WithGenerator):
         All are one batch: normalised apart, the two kinds would lose the difference of their means.
         """
         views = shown([batch.x_u, self.g.batch(draws, dtype_of(batch.x_u)).x], self.settings, draws)
+        views = [augment.noisy(x, draws, self.settings.instance_noise) for x in views]
         like_the_students = ops.concatenate([batch.x_l, *views])[::_STATISTICS_STRIDE]
         self.c.teacher(like_the_students, draws=draws, training=True)
         terms, (real, fake) = self.c.learn(batch, draws, *views)
