@@ -123,6 +123,9 @@ class Settings:
     shift: float = _number(0.0625, "The longest random move, as a share of the side.", high=0.5)
     warp: float = _number(0.0, "Random turn, shear and stretch, of some images.", high=0.5)
     jitter: float = _number(0.0, "Random contrast and brightness.", high=1)
+    distorted_share: float = _number(
+        0.0, "The last part of the run, in which C gets strong views in place of mixes.", high=1
+    )
     augment_discriminators: bool = _switch(False, "D1 and D2 see moved and flipped images.")
 
     teacher_decay: float = _number(0.99, "Eta in Eq. 7.", high=1)

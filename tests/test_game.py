@@ -134,6 +134,20 @@ def test_the_mixing_can_be_switched(monkeypatch, changes, kinds):
     assert ("d1_mixed" in terms) == changes.get("r3_discriminator", True)
 
 
+@pytest.mark.parametrize(("progress", "distorts"), [(0.69, False), (0.71, True)])
+def test_c_ends_on_strong_views_in_place_of_mixes(monkeypatch, progress, distorts):
+    changes = {"distorted_share": 0.3, "shift": 0, "warp": 0, "threshold": 0, "alignment": 0}
+    game = methods.build(settings("cpu", **changes), TASK)
+    game.initialise()
+    monkeypatch.setattr(augment, "distort", lambda x, *_, **__: -x)
+    terms = game.play(BATCH, Draws(0, 0), progress).losses["classifier"]
+    guesses = np.argmax(game.c.teacher(BATCH.x_u, training=True).logits, axis=1)
+    logits = game.c.student(ops.concatenate([BATCH.x_l, -BATCH.x_u]), training=True).logits
+    costs = -log_softmax(logits, 1)[np.arange(24), [*LABELS[:8], *guesses]]
+    for name, cost in {"labelled": costs[:8], "unlabelled": costs[8:]}.items():
+        assert (float(terms[name]) == pytest.approx(cost.mean(), rel=1e-4)) == distorts
+
+
 def test_the_teacher_follows_equation_7():
     game = methods.build(settings("paper"), TASK)
     game.c.student.head.bias.assign(np.ones(3))

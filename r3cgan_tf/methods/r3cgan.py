@@ -2,12 +2,13 @@
 
 from keras import ops
 
-from r3cgan_tf import losses
+from r3cgan_tf import augment, losses
 from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.losses import binary_cross_entropy as bce
 from r3cgan_tf.methods.contract import Batch, Outcome, Terms
 from r3cgan_tf.methods.parts.discriminator_pair import DiscriminatorPair, Verdicts
 from r3cgan_tf.methods.parts.guesses import Alignment, confident, likeliest
+from r3cgan_tf.methods.parts.mean_classifier import view
 from r3cgan_tf.methods.parts.mean_generator import WithGenerator
 from r3cgan_tf.methods.parts.moments import MomentCritic
 from r3cgan_tf.methods.parts.pairs import Pairs, joined, real_with_generated
@@ -15,6 +16,7 @@ from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
 
 class R3CGAN(WithGenerator):
+    cpu_defaults = {"distorted_share": 0.25}
     collapse_remedy = "Train for longer, or with a higher --moment_weight."
 
     def __init__(self, settings: Settings, task: Task) -> None:
@@ -55,7 +57,7 @@ class R3CGAN(WithGenerator):
             Pairs(batch.x_l, batch.y_l), pseudo, generated, draws
         )
         t_u = confident(belief, s.threshold) if s.unlabelled_target == "labels" else taught.features
-        c = self._between_class_terms(batch, t_u, ramp, draws)
+        c = self._taught_terms(batch, t_u, draws, progress)
         if s.adversarial_weight:  # Eq. 9
             d1_u, d2_u = verdicts.d1["pseudo"], verdicts.d2["pseudo"]
             term = losses.classifier_adversarial(confidence[: d1_u.shape[0]], d1_u, d2_u)
@@ -90,11 +92,26 @@ class R3CGAN(WithGenerator):
         like_with_like = self.pseudo_is_real or self.settings.moment_weight
         return self.g.batch(draws, dtype_of(pseudo.x), pseudo.y if like_with_like else None)
 
-    def _between_class_terms(self, batch: Batch, t_u: Tensor, ramp: Tensor, draws: Draws) -> Terms:
-        """Eq. 6 and 8."""
+    def _lessons(self, batch: Batch, t_u: Tensor, draws: Draws, progress: Tensor) -> list[Tensor]:
+        """C's labelled images and their targets, then its unlabelled ones and theirs."""
         s = self.settings
-        x_l, t_l = self.c.between_class(batch.x_l, batch.y_l, draws)
-        x_u, t_u = self.c.between_class(batch.x_u, t_u, draws)
+
+        def mixed() -> list[Tensor]:
+            labelled = self.c.between_class(batch.x_l, batch.y_l, draws)
+            return [*labelled, *self.c.between_class(batch.x_u, t_u, draws)]
+
+        def distorted() -> list[Tensor]:  # FixMatch's, and not in the paper
+            strong = augment.distort(batch.x_u, draws, flip=s.flip, shift=s.shift, warp=s.warp)
+            return [view(batch.x_l, s, draws), batch.y_l, strong, t_u]
+
+        if not s.distorted_share:
+            return mixed()
+        return list(ops.cond(progress < 1 - s.distorted_share, mixed, distorted))
+
+    def _taught_terms(self, batch: Batch, t_u: Tensor, draws: Draws, progress: Tensor) -> Terms:
+        """Eq. 6 and 8."""
+        s, ramp = self.settings, self.ramp(progress)
+        x_l, t_l, x_u, t_u = self._lessons(batch, t_u, draws, progress)
         labelled, said = self.c.see(draws, x_l, x_u)
         if s.unlabelled_target == "labels":
             unlabelled = losses.cross_entropy(t_u, said.logits)

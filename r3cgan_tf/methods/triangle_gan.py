@@ -16,8 +16,9 @@ class TriangleGAN(R3CGAN):
         "generated_weight": 0.1,
         "semantic_weight": 0.1,
     }
+    cpu_defaults = {}
 
-    def _between_class_terms(self, batch: Batch, t_u: Tensor, ramp: Tensor, draws: Draws) -> Terms:
+    def _taught_terms(self, batch: Batch, t_u: Tensor, draws: Draws, progress: Tensor) -> Terms:
         """Unlabelled images reach C only through the discriminators and G."""
         return self.c.learn(batch, draws)[0]
 
