@@ -9,7 +9,7 @@ from r3cgan_tf.tensors import Draws, Tensor
 
 
 class ICT(WithClassifier):
-    defaults = {"mix": "mixup", "unlabelled_weight": 30, "ramp": 0.25}
+    defaults = {"mix": "mixup", "alpha": 0.1, "unlabelled_weight": 30, "ramp": 0.25}
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
         taught = ops.softmax(self.c.teacher(batch.x_u, draws=draws, training=True).logits)
