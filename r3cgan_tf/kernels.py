@@ -1,4 +1,4 @@
-"""The few operations for which TensorFlow has a much faster form than `keras.ops` reaches."""
+"""The few operations for which TensorFlow has a much faster form, or `keras.ops` has none."""
 
 import math
 from collections.abc import Callable
@@ -17,6 +17,18 @@ EPSILON = 1e-4
 _SMALL_SIDE = 4
 
 Gradient = Callable[[Tensor], tuple[Tensor, Tensor]]
+
+
+def gradient(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """Of a scalar, at `x`. `ops.grad` came only with Keras 3.16."""
+    if not _ON_TENSORFLOW:
+        import jax
+
+        return jax.grad(function)(x)
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(x)
+        value = function(x)
+    return tape.gradient(value, x)
 
 
 def batch_norm(x: Tensor, scale: Tensor, offset: Tensor) -> tuple[Tensor, Tensor, Tensor]:

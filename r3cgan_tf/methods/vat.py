@@ -3,7 +3,7 @@
 import keras
 from keras import ops
 
-from r3cgan_tf import losses
+from r3cgan_tf import kernels, losses
 from r3cgan_tf.methods.contract import Batch, Outcome
 from r3cgan_tf.methods.parts.guesses import confidence_terms
 from r3cgan_tf.methods.parts.mean_classifier import WithClassifier, view
@@ -36,7 +36,7 @@ class VAT(WithClassifier):
 
         # One power iteration, from a random direction.
         probe = _moved(x, keras.random.normal(x.shape, seed=draws), _PROBE * s.radius)
-        worst = _moved(x, ops.stop_gradient(ops.grad(change)(probe)), s.radius)
+        worst = _moved(x, ops.stop_gradient(kernels.gradient(change, probe)), s.radius)
         terms["smoothness"] = self.ramp(progress) * s.unlabelled_weight * change(worst)
         return Outcome({"classifier": terms | confidence_terms(self, clean, progress)}, {})
 
