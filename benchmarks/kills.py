@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from r3cgan_tf.run_folder import RunFolder
+from r3cgan_tf.runs.folder import RunFolder
 
 _SHARE_WHILE_STARTING = 0.3
 _STARTING_SECONDS, _TRAINING_SECONDS = 10.0, 1.5

@@ -35,8 +35,8 @@ def _keras(args: argparse.Namespace) -> None:
 
 
 def _predict(args: argparse.Namespace) -> None:
-    from r3cgan_tf import runtime
     from r3cgan_tf.cli.main import main
+    from r3cgan_tf.support import runtime
 
     runtime.start()
     out = Path(os.environ["R3CGAN_CACHE"], "predictions.csv")

@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from r3cgan_tf.run_folder import RunFolder
+from r3cgan_tf.runs.folder import RunFolder
 
 RUN = Path(__file__).parent.parent / "run.py"
 

@@ -34,7 +34,7 @@ def main() -> None:
     import keras
     import tensorflow as tf
 
-    from r3cgan_tf import inference
+    from r3cgan_tf.inference import served as inference
 
     class Wrapped(keras.Model):
         def __init__(self, function: Callable[..., Any]) -> None:

@@ -4,7 +4,7 @@ import os
 
 from r3cgan_tf.api import evaluate, fit, load
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.model import Model, Predictions
+from r3cgan_tf.inference.model import Model, Predictions
 
 __all__ = ["Model", "Predictions", "UserError", "evaluate", "fit", "load"]
 

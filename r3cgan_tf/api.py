@@ -7,15 +7,15 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from r3cgan_tf import presets
 from r3cgan_tf.config import Settings, check_image_size
 from r3cgan_tf.data import catalogue
 from r3cgan_tf.data.arrays import from_arrays
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.evaluation import real_data
 from r3cgan_tf.evaluation.plan import Plan
-from r3cgan_tf.model import Model, PathLike
-from r3cgan_tf.run_folder import Record
+from r3cgan_tf.inference.model import Model, PathLike
+from r3cgan_tf.runs import presets
+from r3cgan_tf.runs.folder import Record
 from r3cgan_tf.training import cluster, session
 from r3cgan_tf.training.job import Job, Routine
 

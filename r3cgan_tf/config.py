@@ -4,7 +4,6 @@ import dataclasses
 import difflib
 import math
 import numbers
-import pkgutil
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -23,11 +22,12 @@ SHAPE_SETTINGS = (
     *("generator_width", "classifier_width", "discriminator_width"),
 )
 # A file in methods/ is a method. Listing them imports none, and so no framework.
-METHODS = tuple(
-    module.name
-    for module in pkgutil.iter_modules([str(Path(__file__).with_name("methods"))])
-    if module.name not in ("contract", "parts")
-)
+_HOME = Path(__file__).with_name("methods")
+METHODS = {
+    path.stem: ".".join(path.relative_to(_HOME).with_suffix("").parts)
+    for path in sorted(_HOME.rglob("[!_]*.py"), key=lambda path: path.stem)
+    if b"METHOD" in path.read_bytes()
+}
 
 _PHOTO_SIZE = 64
 _MAX_WIDTH, _MAX_BATCH = 1024, 8192

@@ -6,7 +6,7 @@ from helpers import TINY, blocks
 from hypothesis import settings
 
 import r3cgan_tf
-from r3cgan_tf import runtime
+from r3cgan_tf.support import runtime
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

@@ -10,15 +10,16 @@ import traceback
 import numpy as np
 from helpers import SMALLEST, TINY, blocks
 
-from r3cgan_tf import presets, runtime
 from r3cgan_tf.config import METHODS, Task
+from r3cgan_tf.runs import presets
+from r3cgan_tf.support import runtime
 from r3cgan_tf.training.cluster import join
 
 REPLICAS = int(sys.argv[1])
 cluster = join(REPLICAS)
 runtime.start()
 
-from r3cgan_tf import inference  # noqa: E402
+from r3cgan_tf.inference import served as inference  # noqa: E402
 from r3cgan_tf.training.drivers import build_driver  # noqa: E402
 from r3cgan_tf.training.trainer import Inputs  # noqa: E402
 

@@ -5,8 +5,8 @@ import sys
 import numpy as np
 from helpers import TINY, blocks
 
-from r3cgan_tf import presets
 from r3cgan_tf.config import Task
+from r3cgan_tf.runs import presets
 from r3cgan_tf.training.cluster import join
 
 cluster = join(int(sys.argv[1]))

@@ -9,9 +9,10 @@ from PIL import Image
 from scipy.stats import truncnorm
 
 import r3cgan_tf
-from r3cgan_tf import pictures, presets
 from r3cgan_tf.cli.main import main
 from r3cgan_tf.data.tables import from_text
+from r3cgan_tf.inference import pictures
+from r3cgan_tf.runs import presets
 
 
 def table(path):

@@ -9,9 +9,9 @@ from PIL import Image
 from test_images import encoded, photo, pixels, turned
 
 import r3cgan_tf
-from r3cgan_tf import inference
 from r3cgan_tf.cli.main import main
-from r3cgan_tf.serving.decode import decode
+from r3cgan_tf.export.decode import decode
+from r3cgan_tf.inference import served as inference
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,8 @@ from PIL import Image
 
 from r3cgan_tf import UserError
 from r3cgan_tf.cli.main import main
-from r3cgan_tf.data import catalogue, facescrub, facescrub_download, facescrub_lists
+from r3cgan_tf.data import catalogue
+from r3cgan_tf.data.public import facescrub, facescrub_download, facescrub_lists
 
 HEADER = "name\timage_id\tface_id\turl\tbbox\tsha256\n"
 

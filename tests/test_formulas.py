@@ -12,12 +12,13 @@ from scipy.spatial.distance import cdist, jensenshannon
 from scipy.special import expit, log_expit, log_softmax, logsumexp, rel_entr, softmax
 from scipy.stats import entropy, norm
 
-from r3cgan_tf import augment, methods, presets
+from r3cgan_tf import augment, methods
 from r3cgan_tf.config import Task
-from r3cgan_tf.methods.bad_gan import excess_density
 from r3cgan_tf.methods.contract import Batch
 from r3cgan_tf.methods.parts import variational
+from r3cgan_tf.methods.unconditional.bad_gan import excess_density
 from r3cgan_tf.networks.layers import Dense
+from r3cgan_tf.runs import presets
 from r3cgan_tf.tensors import Draws, to_unit
 
 TASK, SHARES = Task(8, 1, ("a", "b", "c"), (3, 3, 2), 24), np.array([3, 3, 2]) / 8

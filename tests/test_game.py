@@ -7,9 +7,10 @@ from helpers import TINY, blocks
 from keras import ops
 from scipy.special import expit, log_softmax, softmax
 
-from r3cgan_tf import augment, methods, presets
+from r3cgan_tf import augment, methods
 from r3cgan_tf.config import Task
 from r3cgan_tf.methods.contract import Batch
+from r3cgan_tf.runs import presets
 from r3cgan_tf.tensors import Draws, to_unit
 from r3cgan_tf.training import optimizers
 from r3cgan_tf.training.tensorflow_driver import TensorFlowDriver

@@ -9,11 +9,13 @@ from helpers import SMALLEST, TINY, blocks, same_weights, weights
 from PIL import Image
 
 import r3cgan_tf
-from r3cgan_tf import inference, methods, presets
+from r3cgan_tf import methods
 from r3cgan_tf.cli.main import main
 from r3cgan_tf.config import METHODS, Task
 from r3cgan_tf.data.arrays import from_arrays
+from r3cgan_tf.inference import served as inference
 from r3cgan_tf.methods.contract import Batch
+from r3cgan_tf.runs import presets
 from r3cgan_tf.tensors import Draws, to_unit
 from r3cgan_tf.training.batches import Batches
 
@@ -104,7 +106,7 @@ def test_sample_says_what_it_cannot_do(run, tmp_path, capsys):
 def test_it_plays_as_on_a_gpu_with_odd_sizes_and_many_classes(name):
     typed = {k: v for k, v in (TINY | SMALLEST).items() if k != "preset"}
     typed |= {"method": name, "flip": True, "labelled_batch": 5, "unlabelled_batch": 3}
-    preset = ("gpu", "paper")[METHODS.index(name) % 2]
+    preset = ("gpu", "paper")[list(METHODS).index(name) % 2]
     task = Task(13, 3, tuple("abcdefghijkl"), (1,) * 12, 30)
     method = methods.build(presets.resolve(preset, typed), task)
     method.initialise()

@@ -3,11 +3,12 @@ import pytest
 import tensorflow as tf
 from keras import ops
 
-from r3cgan_tf import kernels, methods, presets
+from r3cgan_tf import methods
 from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.methods.contract import Batch
-from r3cgan_tf.networks import filters
+from r3cgan_tf.networks import filters, kernels
 from r3cgan_tf.networks.layers import Dense
+from r3cgan_tf.runs import presets
 from r3cgan_tf.tensors import Draws
 
 

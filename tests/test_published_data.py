@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from r3cgan_tf import UserError
-from r3cgan_tf.data import arrays, catalogue, class_names
+from r3cgan_tf.data import arrays, catalogue
+from r3cgan_tf.data.public import class_names
 
 
 def load(name, folder=None, labels=0, **options):

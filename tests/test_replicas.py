@@ -7,9 +7,9 @@ import pytest
 from helpers import TINY, as_flags, blocks, python, started, wait_for
 
 import r3cgan_tf
-from r3cgan_tf import presets
 from r3cgan_tf.cli.main import main
-from r3cgan_tf.run_folder import RunFolder
+from r3cgan_tf.runs import presets
+from r3cgan_tf.runs.folder import RunFolder
 
 
 @contextlib.contextmanager

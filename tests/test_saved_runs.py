@@ -8,7 +8,7 @@ import pytest
 from helpers import ROOT, blocks
 
 import r3cgan_tf
-from r3cgan_tf.run_folder import FORMAT, RunFolder
+from r3cgan_tf.runs.folder import FORMAT, RunFolder
 from r3cgan_tf.training.drivers import build_driver
 
 SAVED = ROOT / "tests" / "saved_runs"

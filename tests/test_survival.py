@@ -15,11 +15,12 @@ from hypothesis import strategies as st
 from keras import ops
 
 import r3cgan_tf
-from r3cgan_tf import UserError, inference
+from r3cgan_tf import UserError
 from r3cgan_tf.cli.main import main
 from r3cgan_tf.data.dataset import Split
+from r3cgan_tf.inference import served as inference
 from r3cgan_tf.methods.supervised import Supervised
-from r3cgan_tf.run_folder import Checkpoint, Position, RunFolder
+from r3cgan_tf.runs.folder import Checkpoint, Position, RunFolder
 from r3cgan_tf.training.variety import COLLAPSED, Variety
 
 IMAGES, LABELS = blocks(60)

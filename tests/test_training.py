@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import r3cgan_tf
 from r3cgan_tf import UserError
 from r3cgan_tf.data.arrays import from_arrays
-from r3cgan_tf.run_folder import RunFolder
+from r3cgan_tf.runs.folder import RunFolder
 from r3cgan_tf.training.batches import Shuffled
 from r3cgan_tf.training.monitor import Monitor
 
@@ -97,13 +97,13 @@ def test_divergence_stops_the_run_and_saves_nothing_broken(tmp_path):
 
 @pytest.mark.parametrize("preset", ["paper", "gpu"])
 def test_other_presets_train_on_fully_labelled_data(tmp_path, preset):
-    precision = "bfloat16" if r3cgan_tf.runtime.has_bfloat16() else "float32"
+    precision = "bfloat16" if r3cgan_tf.support.runtime.has_bfloat16() else "float32"
     model = fit(tmp_path, LABELS, preset=preset, steps=0, epochs=0.5)
     assert (model.summary["steps"], model.summary["precision"]) == (2, precision)
 
 
 def test_the_step_that_a_gpu_would_run_compiles_under_xla(tmp_path, monkeypatch):
-    monkeypatch.setattr(r3cgan_tf.runtime, "has_accelerator", lambda: True)
+    monkeypatch.setattr(r3cgan_tf.support.runtime, "has_accelerator", lambda: True)
     model = fit(tmp_path, preset=None, precision="bfloat16", steps=2)
     assert (model.record.settings.networks, model.summary["steps"]) == ("residual", 2)
 

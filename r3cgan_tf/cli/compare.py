@@ -10,16 +10,17 @@ from typing import Any, NamedTuple
 
 from absl import flags
 
-from r3cgan_tf import files, presets, runtime
 from r3cgan_tf.cli import options
 from r3cgan_tf.config import METHODS, Settings
 from r3cgan_tf.data import catalogue
 from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.errors import Diverged, UserError
 from r3cgan_tf.evaluation.plan import LIGHT, Plan
-from r3cgan_tf.model import Model
-from r3cgan_tf.progress import tell
-from r3cgan_tf.run_folder import Record, RunFolder
+from r3cgan_tf.inference.model import Model
+from r3cgan_tf.runs import presets
+from r3cgan_tf.runs.folder import Record, RunFolder
+from r3cgan_tf.support import files, runtime
+from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training import session
 from r3cgan_tf.training.job import Job
 
@@ -123,7 +124,7 @@ def run(values: flags.FlagValues) -> None:
     request.check_outside(out)
     everything, first = catalogue.read(request), values.seed or 0
     runtime.start()
-    from r3cgan_tf.evaluation import comparison
+    from r3cgan_tf.report import comparison
 
     results: dict[str, list[comparison.Figures]] = {name: [] for name in rows}
     samples: dict[str, Any] = {}

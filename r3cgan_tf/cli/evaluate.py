@@ -6,8 +6,8 @@ from absl import flags
 
 from r3cgan_tf.cli import options
 from r3cgan_tf.evaluation.plan import Plan
-from r3cgan_tf.model import Model
-from r3cgan_tf.run_folder import RunFolder
+from r3cgan_tf.inference.model import Model
+from r3cgan_tf.runs.folder import RunFolder
 
 _PRINTED_CLASSES = 20
 

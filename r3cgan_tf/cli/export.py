@@ -5,7 +5,7 @@ import os
 from absl import flags
 
 from r3cgan_tf.cli import options
-from r3cgan_tf.model import Model
+from r3cgan_tf.inference.model import Model
 
 
 def define(values: flags.FlagValues) -> None:

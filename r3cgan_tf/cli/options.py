@@ -11,14 +11,14 @@ from typing import Any
 
 from absl import flags
 
-from r3cgan_tf import presets
 from r3cgan_tf.config import MAX_SEED, Settings
 from r3cgan_tf.data.catalogue import NAMED, Request
 from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.evaluation.plan import EXTRACTORS, Plan
 from r3cgan_tf.evaluation.real_data import of_run
-from r3cgan_tf.run_folder import Record
+from r3cgan_tf.runs import presets
+from r3cgan_tf.runs.folder import Record
 
 RUNS = Path("runs")
 

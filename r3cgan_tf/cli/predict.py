@@ -11,14 +11,14 @@ from typing import IO, NamedTuple
 
 from absl import flags
 
-from r3cgan_tf import files
 from r3cgan_tf.cli import options
 from r3cgan_tf.data.decoding import decode_all
 from r3cgan_tf.data.sources import Folder, Source, is_image, open_source
 from r3cgan_tf.data.tables import as_text
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.model import Model
-from r3cgan_tf.progress import progress_bar, tell
+from r3cgan_tf.inference.model import Model
+from r3cgan_tf.support import files
+from r3cgan_tf.support.progress import progress_bar, tell
 
 _NAMED_FAILURES = 10
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from absl import flags
 
-from r3cgan_tf import files
 from r3cgan_tf.cli import options
 from r3cgan_tf.evaluation import real_data
 from r3cgan_tf.evaluation.plan import LIGHT
-from r3cgan_tf.model import Model
-from r3cgan_tf.run_folder import RunFolder
+from r3cgan_tf.inference.model import Model
+from r3cgan_tf.runs.folder import RunFolder
+from r3cgan_tf.support import files
 
 
 def define(values: flags.FlagValues) -> None:
@@ -28,7 +28,8 @@ def run(values: flags.FlagValues) -> None:
     for folder in folders[1:]:
         real_data.fitting(folder.record(), data)
     models = [Model(path) for path in paths]
-    from r3cgan_tf.evaluation import metrics, report
+    from r3cgan_tf.evaluation import metrics
+    from r3cgan_tf.report import page as report
 
     asked = any(values[name].present for name in ("extractor", "extractor_path", "samples"))
     names = [path.resolve().name for path in paths]

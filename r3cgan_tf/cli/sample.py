@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from absl import flags
 
-from r3cgan_tf import files
 from r3cgan_tf.cli import options
 from r3cgan_tf.data.images import to_image
-from r3cgan_tf.data.layouts import NO_CLASS
+from r3cgan_tf.data.own.layouts import NO_CLASS
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.model import Model
-from r3cgan_tf.progress import progress_bar, tell
+from r3cgan_tf.inference.model import Model
+from r3cgan_tf.support import files
+from r3cgan_tf.support.progress import progress_bar, tell
 
 FORMATS = ("files", "grid", "z_animation", "class_animation")
 
@@ -59,7 +59,7 @@ def _write_files(model: Model, classes: list[int], out: Path, values: flags.Flag
 
 
 def _write_picture(model: Model, classes: list[int], out: Path, values: flags.FlagValues) -> Path:
-    from r3cgan_tf import pictures
+    from r3cgan_tf.inference import pictures
 
     method, limit, animated = model.method, values.truncation, values.format != "grid"
     if animated and max(len(classes), values.per_class) > _MAX_ANIMATED:
@@ -89,7 +89,7 @@ def run(values: flags.FlagValues) -> None:
     if not 0 <= values.truncation < math.inf:
         raise UserError(f"--truncation must be 0 or more, not {values.truncation}.")
     model = Model(run_dir)
-    from r3cgan_tf.inference import check_generator
+    from r3cgan_tf.inference.served import check_generator
 
     check_generator(model.method, by_class=bool(values.label) or values.format == "class_animation")
     if not model.method.by_class:

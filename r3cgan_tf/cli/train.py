@@ -6,13 +6,13 @@ from typing import Any
 
 from absl import flags
 
-from r3cgan_tf import presets
 from r3cgan_tf.cli import options
 from r3cgan_tf.config import Settings
 from r3cgan_tf.data import catalogue
 from r3cgan_tf.data.dataset import Dataset
-from r3cgan_tf.progress import tell
-from r3cgan_tf.run_folder import Record
+from r3cgan_tf.runs import presets
+from r3cgan_tf.runs.folder import Record
+from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training import cluster, session
 from r3cgan_tf.training.job import Job, Routine
 

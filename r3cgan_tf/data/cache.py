@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from r3cgan_tf import files
 from r3cgan_tf.config import default_size
 from r3cgan_tf.data import images
 from r3cgan_tf.data.dataset import Skipped
 from r3cgan_tf.data.decoding import Decoded, decode_all
 from r3cgan_tf.data.sources import Source
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.progress import progress_bar
+from r3cgan_tf.support import files
+from r3cgan_tf.support.progress import progress_bar
 
 _DECODER_VERSION = 1  # raise it when the same file would give other pixels
 _SIZE_SAMPLE = 64

@@ -12,10 +12,11 @@ import numpy as np
 import platformdirs
 
 from r3cgan_tf.config import LENGTHS, check_image_size
-from r3cgan_tf.data import downloads, facescrub, folders, layouts, publishers
 from r3cgan_tf.data.arrays import from_arrays, read_npz
-from r3cgan_tf.data.class_names import CIFAR10, CIFAR100, DIGITS, FASHION
 from r3cgan_tf.data.dataset import Dataset
+from r3cgan_tf.data.own import folders, layouts
+from r3cgan_tf.data.public import downloads, facescrub, publishers
+from r3cgan_tf.data.public.class_names import CIFAR10, CIFAR100, DIGITS, FASHION
 from r3cgan_tf.errors import UserError
 
 

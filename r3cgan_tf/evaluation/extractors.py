@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from r3cgan_tf import runtime
 from r3cgan_tf.data.catalogue import cache_home
 from r3cgan_tf.errors import Unavailable, UserError, first_line
-from r3cgan_tf.progress import tell
+from r3cgan_tf.support import runtime
+from r3cgan_tf.support.progress import tell
 
 TFGAN_INCEPTION = "https://tfhub.dev/tensorflow/tfgan/eval/inception/1"
 HUB_MODELS = {"inception_v3": "timm/inception_v3.tv_in1k", "resnet18": "timm/resnet18.a1_in1k"}

@@ -7,10 +7,10 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from r3cgan_tf import files
 from r3cgan_tf.data.catalogue import cache_home
 from r3cgan_tf.evaluation.extractors import Extractor
-from r3cgan_tf.progress import progress_bar
+from r3cgan_tf.support import files
+from r3cgan_tf.support.progress import progress_bar
 
 _VERSION = 1  # raise it when the same images and weights would give other features
 _ROWS_AT_ONCE = 256

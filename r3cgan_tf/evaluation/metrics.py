@@ -4,15 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from r3cgan_tf import files, inference
 from r3cgan_tf.data.dataset import Dataset, Split
 from r3cgan_tf.errors import Unavailable
 from r3cgan_tf.evaluation import neighbours
 from r3cgan_tf.evaluation.plan import Plan
 from r3cgan_tf.evaluation.sample_scores import Scorer, class_mix, samples
+from r3cgan_tf.inference import served as inference
+from r3cgan_tf.inference.model import Model
 from r3cgan_tf.methods.contract import Method
-from r3cgan_tf.model import Model
-from r3cgan_tf.run_folder import RunFolder
+from r3cgan_tf.runs.folder import RunFolder
+from r3cgan_tf.support import files
 
 Metrics = dict[str, Any]
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from r3cgan_tf.data import catalogue
 from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.progress import tell
-from r3cgan_tf.run_folder import Record
+from r3cgan_tf.runs.folder import Record
+from r3cgan_tf.support.progress import tell
 
 
 def of_run(record: Record, dataset: str | None = None, data_dir: Path | None = None) -> Dataset:

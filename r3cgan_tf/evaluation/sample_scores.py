@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from r3cgan_tf import inference, pictures
 from r3cgan_tf.data.dataset import UNLABELLED, Dataset
 from r3cgan_tf.evaluation import extractors, features, neighbours, tfgan
 from r3cgan_tf.evaluation.features import Rows
 from r3cgan_tf.evaluation.plan import Plan
+from r3cgan_tf.inference import pictures
+from r3cgan_tf.inference import served as inference
 from r3cgan_tf.methods.contract import Method
-from r3cgan_tf.progress import progress_bar
+from r3cgan_tf.support.progress import progress_bar
 
 _MAX_NEIGHBOUR_POINTS = 10_000
 

@@ -3,8 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from r3cgan_tf import runtime
-from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.config import METHODS, Settings, Task
+from r3cgan_tf.support import runtime
 
 if TYPE_CHECKING:
     from r3cgan_tf.methods.contract import Method
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def named(name: str) -> type["Method"]:
     runtime.start()
-    method: type[Method] = importlib.import_module(f"{__name__}.{name}").METHOD
+    method: type[Method] = importlib.import_module(f"{__name__}.{METHODS[name]}").METHOD
     return method
 
 

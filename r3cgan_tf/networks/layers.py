@@ -12,7 +12,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from r3cgan_tf import kernels
+from r3cgan_tf.networks import kernels
 from r3cgan_tf.networks.filters import Filter
 from r3cgan_tf.tensors import Tensor, dtype_of
 

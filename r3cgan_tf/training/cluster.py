@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from r3cgan_tf import runtime
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.progress import tell
+from r3cgan_tf.support import runtime
+from r3cgan_tf.support.progress import tell
 
 MAX_REPLICAS = 64
 

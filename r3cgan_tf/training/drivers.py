@@ -2,8 +2,8 @@
 
 from typing import Any, Protocol
 
-from r3cgan_tf import runtime
 from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.support import runtime
 from r3cgan_tf.tensors import Tensor
 from r3cgan_tf.training.trainer import Inputs, Trainer
 

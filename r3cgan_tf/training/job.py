@@ -7,7 +7,7 @@ from pathlib import Path
 from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.evaluation.plan import WHILE_TRAINING, Plan
-from r3cgan_tf.run_folder import Record
+from r3cgan_tf.runs.folder import Record
 from r3cgan_tf.training.cluster import Cluster
 
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from r3cgan_tf import runtime
 from r3cgan_tf.errors import Diverged, Interrupted
-from r3cgan_tf.progress import tell
-from r3cgan_tf.run_folder import Checkpoint
+from r3cgan_tf.runs.folder import Checkpoint
+from r3cgan_tf.support import runtime
+from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training.batches import Batches
 from r3cgan_tf.training.drivers import build_driver
 from r3cgan_tf.training.job import Job

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from r3cgan_tf import files, inference, pictures
-from r3cgan_tf.data.layouts import NO_CLASS
+from r3cgan_tf.data.own.layouts import NO_CLASS
 from r3cgan_tf.evaluation.sample_scores import Scorer
-from r3cgan_tf.progress import progress_bar, tell
-from r3cgan_tf.run_folder import Position, RunFolder
+from r3cgan_tf.inference import pictures
+from r3cgan_tf.inference import served as inference
+from r3cgan_tf.runs.folder import Position, RunFolder
+from r3cgan_tf.support import files
+from r3cgan_tf.support.progress import progress_bar, tell
 from r3cgan_tf.training import variety
 from r3cgan_tf.training.drivers import Driver
 from r3cgan_tf.training.events import Events

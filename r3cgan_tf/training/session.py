@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from r3cgan_tf import files, runtime
 from r3cgan_tf.config import SHAPE_SETTINGS
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.progress import tell
-from r3cgan_tf.run_folder import Checkpoint, Record, RunFolder
+from r3cgan_tf.runs.folder import Checkpoint, Record, RunFolder
+from r3cgan_tf.support import files, runtime
+from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training.job import Job
 
 

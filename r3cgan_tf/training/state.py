@@ -3,8 +3,8 @@
 import numpy as np
 
 from r3cgan_tf.errors import Diverged
-from r3cgan_tf.progress import tell
-from r3cgan_tf.run_folder import Checkpoint, Position, RunFolder
+from r3cgan_tf.runs.folder import Checkpoint, Position, RunFolder
+from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training.drivers import Driver
 from r3cgan_tf.training.job import Job
 

@@ -6,9 +6,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from r3cgan_tf import methods, runtime
+from r3cgan_tf import methods
 from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.methods.contract import Outcome
+from r3cgan_tf.support import runtime
 from r3cgan_tf.tensors import Tensor
 from r3cgan_tf.training.trainer import Inputs, Objective, Trainer
 

@@ -9,10 +9,10 @@ import math
 
 from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.methods.contract import Batch, Composed, Outcome
-from r3cgan_tf.methods.m2 import M2
 from r3cgan_tf.methods.parts import variational as vae
 from r3cgan_tf.methods.parts.mean_classifier import WithClassifier, view
 from r3cgan_tf.methods.parts.variational import Gaussian
+from r3cgan_tf.methods.variational.m2 import M2
 from r3cgan_tf.networks.classifiers import Prediction
 from r3cgan_tf.tensors import Draws, Tensor
 

@@ -7,8 +7,8 @@ a kernel estimate from the batch's real images in C's features, and not a pretra
 from keras import ops
 
 from r3cgan_tf.methods.contract import Terms
-from r3cgan_tf.methods.fm_gan import FeatureMatching
 from r3cgan_tf.methods.parts.guesses import confidence_terms
+from r3cgan_tf.methods.unconditional.fm_gan import FeatureMatching
 from r3cgan_tf.networks.classifiers import Prediction
 from r3cgan_tf.tensors import Tensor
 

@@ -9,11 +9,13 @@ import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from r3cgan_tf.data.dataset import Dataset
-from r3cgan_tf.evaluation import charts, markup, metrics, report_pictures
-from r3cgan_tf.evaluation.markup import Html, section, table, tag
+from r3cgan_tf.evaluation import metrics
 from r3cgan_tf.evaluation.plan import Plan
-from r3cgan_tf.model import Model
-from r3cgan_tf.run_folder import RunFolder
+from r3cgan_tf.inference.model import Model
+from r3cgan_tf.report import charts, markup
+from r3cgan_tf.report import figures as report_pictures
+from r3cgan_tf.report.markup import Html, section, table, tag
+from r3cgan_tf.runs.folder import RunFolder
 
 # Each curve is the sum of the logged scalars whose names start so.
 _CURVES = {

@@ -4,10 +4,11 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from r3cgan_tf.data import cache, label_table, layouts
+from r3cgan_tf.data import cache
 from r3cgan_tf.data.dataset import Dataset, Split, classes_of, indexed
 from r3cgan_tf.data.images import UnreadableImage
-from r3cgan_tf.data.layouts import Layout
+from r3cgan_tf.data.own import label_table, layouts
+from r3cgan_tf.data.own.layouts import Layout
 from r3cgan_tf.data.sources import Folder, Source, is_image, open_source
 from r3cgan_tf.errors import UserError
 

@@ -13,11 +13,11 @@ from typing import Any
 
 from filelock import FileLock
 
-from r3cgan_tf import files
 from r3cgan_tf.data import images
-from r3cgan_tf.data.facescrub_lists import Face
+from r3cgan_tf.data.public.facescrub_lists import Face
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.progress import progress_bar, tell
+from r3cgan_tf.support import files
+from r3cgan_tf.support.progress import progress_bar, tell
 
 CONNECTIONS = 16
 SILENCE_SECONDS = 10.0

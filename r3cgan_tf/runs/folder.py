@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import filelock
 import numpy as np
 
-from r3cgan_tf import files
 from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.data.catalogue import Request
 from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.progress import tell
+from r3cgan_tf.support import files
+from r3cgan_tf.support.progress import tell
 
 FORMAT = 1
 KEPT_CHECKPOINTS = 3

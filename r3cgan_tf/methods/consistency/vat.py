@@ -3,10 +3,11 @@
 import keras
 from keras import ops
 
-from r3cgan_tf import kernels, losses
+from r3cgan_tf import losses
 from r3cgan_tf.methods.contract import Batch, Outcome
 from r3cgan_tf.methods.parts.guesses import confidence_terms
 from r3cgan_tf.methods.parts.mean_classifier import WithClassifier, view
+from r3cgan_tf.networks import kernels
 from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
 # Of the radius. The paper's tiny step would be lost to rounding in bfloat16.

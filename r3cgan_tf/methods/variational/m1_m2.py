@@ -7,8 +7,8 @@ from keras import ops
 
 from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.methods.contract import Composed, Terms
-from r3cgan_tf.methods.m1 import M1
 from r3cgan_tf.methods.parts import variational as vae
+from r3cgan_tf.methods.variational.m1 import M1
 from r3cgan_tf.tensors import Draws, Tensor
 
 # Of the labelled bound, against the unlabelled one: the paper sums both over their images.

@@ -1,7 +1,7 @@
 """Triangle-GAN (Gan et al., 2017): the game that R3-CGAN starts from, with no mixes or teacher."""
 
+from r3cgan_tf.methods.conditional.r3cgan import R3CGAN
 from r3cgan_tf.methods.contract import Batch, Terms
-from r3cgan_tf.methods.r3cgan import R3CGAN
 from r3cgan_tf.tensors import Draws, Tensor
 
 

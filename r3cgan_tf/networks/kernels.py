@@ -6,7 +6,7 @@ from collections.abc import Callable
 import keras
 from keras import ops
 
-from r3cgan_tf import runtime
+from r3cgan_tf.support import runtime
 from r3cgan_tf.tensors import Tensor, dtype_of
 
 _ON_TENSORFLOW = keras.backend.backend() == "tensorflow"

@@ -7,9 +7,9 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
-from r3cgan_tf import inference
+from r3cgan_tf.export.decode import decode
+from r3cgan_tf.inference import served as inference
 from r3cgan_tf.methods.contract import Method, Served
-from r3cgan_tf.serving.decode import decode
 from r3cgan_tf.tensors import Tensor
 
 Outputs = dict[str, Tensor]

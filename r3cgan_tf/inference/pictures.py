@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image
 from scipy.special import ndtr, ndtri
 
-from r3cgan_tf import inference
 from r3cgan_tf.data.images import to_image
+from r3cgan_tf.inference import served as inference
 from r3cgan_tf.methods.contract import Method
 
 COLUMNS = 10

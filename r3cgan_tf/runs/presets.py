@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from r3cgan_tf import methods, runtime
+from r3cgan_tf import methods
 from r3cgan_tf.config import LENGTHS, Settings, value_from_text
 from r3cgan_tf.errors import UserError
+from r3cgan_tf.support import runtime
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parent.parent
 # A wheel carries the flag files inside the package; a clone has them beside it.
 FOLDER = next(path for path in (_PACKAGE / "flags", _PACKAGE.parent / "flags") if path.is_dir())
 NAMES = sorted(path.stem for path in FOLDER.glob("*.flags"))

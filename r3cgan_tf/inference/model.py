@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from r3cgan_tf import files, methods, runtime
+from r3cgan_tf import methods
 from r3cgan_tf.data.arrays import as_images, fitted
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.progress import tell
-from r3cgan_tf.run_folder import Checkpoint, RunFolder
+from r3cgan_tf.runs.folder import Checkpoint, RunFolder
+from r3cgan_tf.support import files, runtime
+from r3cgan_tf.support.progress import tell
 
 PathLike = str | os.PathLike[str]
 
@@ -44,7 +45,7 @@ class Model:
 
     def predict(self, images: ArrayLike) -> Predictions:
         """Images of any size are cropped and resized as the training images were."""
-        from r3cgan_tf import inference
+        from r3cgan_tf.inference import served as inference
 
         self._check_classifier()
         pixels = fitted(as_images(images, "images"), *self.shape[1:])
@@ -73,7 +74,8 @@ class Model:
     def sample_in_pieces(
         self, label: str | int | None, count: int, seed: int, truncation: float
     ) -> Iterator[np.ndarray]:
-        from r3cgan_tf import inference, pictures
+        from r3cgan_tf.inference import pictures
+        from r3cgan_tf.inference import served as inference
 
         if count < 1 or seed < 0 or not 0 <= truncation < math.inf:
             raise UserError("The count must be 1 or more, and the seed and truncation 0 or more.")
@@ -106,7 +108,7 @@ class Model:
         """Writes a SavedModel into the next numbered folder of `out`, and returns that folder."""
         if runtime.backend() != "tensorflow":
             raise UserError("Exporting needs TensorFlow. Save the model, and run `r3cgan export`.")
-        from r3cgan_tf.serving.export import export
+        from r3cgan_tf.export.saved_model import export
 
         self._check_classifier()
         return export(self.method, Path(out))

@@ -4,13 +4,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from r3cgan_tf import augment, inference, pictures
+from r3cgan_tf import augment
 from r3cgan_tf.data.dataset import Dataset
-from r3cgan_tf.evaluation import charts, neighbours
-from r3cgan_tf.evaluation.markup import Html, picture, section, table
+from r3cgan_tf.evaluation import neighbours
 from r3cgan_tf.evaluation.sample_scores import class_mix, samples
+from r3cgan_tf.inference import pictures
+from r3cgan_tf.inference import served as inference
+from r3cgan_tf.inference.pictures import COLUMNS
 from r3cgan_tf.methods.contract import Method
-from r3cgan_tf.pictures import COLUMNS
+from r3cgan_tf.report import charts
+from r3cgan_tf.report.markup import Html, picture, section, table
 from r3cgan_tf.tensors import Draws, to_pixels, to_unit
 
 SHOWN_CLASSES = 20

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from r3cgan_tf.data import layouts, tables
+from r3cgan_tf.data import tables
+from r3cgan_tf.data.own import layouts
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.progress import tell
+from r3cgan_tf.support.progress import tell
 
 LIST_NAMES = ("facescrub_actors.txt", "facescrub_actresses.txt")
 

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 
 from r3cgan_tf.data import tables
 from r3cgan_tf.data.dataset import Skipped
-from r3cgan_tf.data.layouts import Labels, class_name, composed, role
+from r3cgan_tf.data.own.layouts import Labels, class_name, composed, role
 from r3cgan_tf.data.sources import is_image
 from r3cgan_tf.data.tables import Row
 from r3cgan_tf.errors import UserError

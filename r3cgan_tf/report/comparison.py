@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from r3cgan_tf import files, inference, pictures
 from r3cgan_tf.data.tables import as_text
-from r3cgan_tf.evaluation import charts
 from r3cgan_tf.evaluation.plan import Plan
+from r3cgan_tf.inference import pictures
+from r3cgan_tf.inference import served as inference
 from r3cgan_tf.methods.contract import Method
+from r3cgan_tf.report import charts
+from r3cgan_tf.support import files
 
 Figures = Mapping[str, float]
 

@@ -7,10 +7,10 @@ from keras import ops
 
 from r3cgan_tf import losses
 from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.methods.conditional.triple_gan import TripleGAN
 from r3cgan_tf.methods.contract import Batch, Outcome
 from r3cgan_tf.methods.parts.mean_classifier import Student
 from r3cgan_tf.methods.parts.pairs import Pairs
-from r3cgan_tf.methods.triple_gan import TripleGAN
 from r3cgan_tf.networks.layers import Network
 from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 

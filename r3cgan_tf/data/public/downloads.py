@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from r3cgan_tf import runtime
 from r3cgan_tf.config import default_size
 from r3cgan_tf.data import images as pictures
 from r3cgan_tf.data.arrays import from_arrays
 from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.errors import UserError, first_line
+from r3cgan_tf.support import runtime
 
 # tensorflow-datasets would also fetch SVHN's extra split, of 1.3 GB.
 _SVHN_HOME = "http://ufldl.stanford.edu/housenumbers"

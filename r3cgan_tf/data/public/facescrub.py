@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from r3cgan_tf.data import cache, facescrub_download, layouts
+from r3cgan_tf.data import cache
 from r3cgan_tf.data.dataset import Dataset, Split, classes_of, indexed
-from r3cgan_tf.data.facescrub_lists import LIST_NAMES, find_lists, read_list
+from r3cgan_tf.data.own import layouts
+from r3cgan_tf.data.public import facescrub_download
+from r3cgan_tf.data.public.facescrub_lists import LIST_NAMES, find_lists, read_list
 from r3cgan_tf.data.sources import Folder, is_image
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.progress import tell
+from r3cgan_tf.support.progress import tell
 
 IDENTITIES = 100
 SIZE = 64

@@ -1,0 +1,1 @@
+"""People's own folders, zip files and label tables."""

@@ -1,0 +1,1 @@
+"""GANs that generate by class."""

@@ -1,0 +1,1 @@
+"""Classifiers that must answer alike on views of one image."""

@@ -1,0 +1,1 @@
+"""GANs whose generator takes no label."""

@@ -1,0 +1,1 @@
+"""What every layer needs: safe files, messages to the user, and the backend."""
