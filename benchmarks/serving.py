@@ -3,6 +3,7 @@
 python benchmarks/serving.py RUN_DIR
 """
 
+import functools
 import json
 import statistics
 import sys
@@ -34,7 +35,10 @@ def main() -> None:
     import keras
     import tensorflow as tf
 
-    from r3cgan_tf.inference import served as inference
+    from r3cgan_tf.inference.predictor import classify as classify_images
+    from r3cgan_tf.tensors import to_pixels
+
+    predictor, sampler = model.predictor, model.checked_sampler()
 
     class Wrapped(keras.Model):
         def __init__(self, function: Callable[..., Any]) -> None:
@@ -42,16 +46,19 @@ def main() -> None:
             self.function = function
 
         def call(self, inputs: list[Any]) -> Any:
-            return self.function(model.method, *inputs)
+            return self.function(*inputs)
 
-    classifier, generator = Wrapped(inference.classify), Wrapped(inference.generate)
+    classifier = Wrapped(functools.partial(classify_images, predictor.network, predictor.flip))
+    generator = Wrapped(
+        lambda y, z: to_pixels(sampler.network(z, tf.one_hot(y, len(model.classes))))
+    )
     with tempfile.TemporaryDirectory() as scratch:
         loaded = tf.saved_model.load(str(model.export(scratch)))
 
     def measure(batch: int) -> dict[str, dict[str, float]]:
         rng, served, name = np.random.default_rng(0), loaded.signatures, model.classes[0]
         image = rng.integers(0, 256, (batch, *model.shape), np.uint8)
-        z = rng.standard_normal((batch, model.record.settings.latent), np.float32)
+        z = rng.standard_normal((batch, sampler.latent), np.float32)
         label, quiet = np.zeros(batch, np.int32), {"batch_size": batch, "verbose": 0}
         classify = {
             "saved_model": lambda: served["classify"](image=image)["probabilities"].numpy(),

@@ -2,11 +2,12 @@
 
 import os
 
-from r3cgan_tf.api import evaluate, fit, load
+from r3cgan_tf.api import build, evaluate, fit, load
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.inference.model import Model, Predictions
+from r3cgan_tf.inference.model import Model
+from r3cgan_tf.inference.predictions import Predictions
 
-__all__ = ["Model", "Predictions", "UserError", "evaluate", "fit", "load"]
+__all__ = ["Model", "Predictions", "UserError", "build", "evaluate", "fit", "load"]
 
 # TensorFlow, which nothing above imports, reads these as it loads. Left alone, it keeps oneDNN off
 # on many CPUs.

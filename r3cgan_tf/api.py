@@ -1,23 +1,32 @@
-"""The Python interface: what the commands do, from NumPy arrays or a path."""
+"""The Python interface: what the commands do, from NumPy arrays or a path, and Keras's `fit`."""
 
+import dataclasses
+import numbers
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from r3cgan_tf.config import Settings, check_image_size
+from r3cgan_tf.config import LENGTHS, MAX_CLASSES, Task
 from r3cgan_tf.data import catalogue
 from r3cgan_tf.data.arrays import from_arrays
+from r3cgan_tf.data.dataset import Dataset
+from r3cgan_tf.data.preprocessing import MAX_SIZE, MIN_SIZE, Preprocessing
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.evaluation import real_data
 from r3cgan_tf.evaluation.plan import Plan
 from r3cgan_tf.inference.model import Model, PathLike
 from r3cgan_tf.runs import presets
-from r3cgan_tf.runs.folder import Record
+from r3cgan_tf.support import runtime
 from r3cgan_tf.training import cluster, session
 from r3cgan_tf.training.job import Job, Routine
+from r3cgan_tf.training.order import Order, prepare
+
+if TYPE_CHECKING:
+    from r3cgan_tf.training.keras_fit import KerasTrainer
 
 
 def fit(
@@ -32,6 +41,10 @@ def fit(
     image_size: int | None = None,
     data_dir: PathLike | None = None,
     init_from: PathLike | None = None,
+    classifier: Any = None,
+    generator: Any = None,
+    trunk: Any = None,
+    callbacks: Sequence[Any] | None = None,
     replicas: int = 1,
     checkpoint_seconds: float = Routine.checkpoint_seconds,
     evaluate_seconds: float = Routine.evaluate_seconds,
@@ -42,32 +55,82 @@ def fit(
 ) -> Model:
     """Trains on images and labels, where -1 is no label, or on whatever `--dataset` takes.
 
-    `settings` are the flags of `train`, such as `minutes=2` or `flip=True`. With a `run_dir`, the
-    run can be watched in TensorBoard, and the same call resumes it.
+    `settings` are the flags of `train`, such as `minutes=2`; `method` may also be a class. With a
+    `run_dir`, the run can be watched in TensorBoard, and the same call resumes it. `classifier`,
+    `generator` and `trunk` each take a `keras.Model`, or a function that makes one.
     """
-    seed, request = Settings.of(settings).seed, None
     plan = Plan(extractor, samples, 0, _text(extractor_path))
     routine, joined = Routine(checkpoint_seconds, evaluate_seconds, plan), cluster.join(replicas)
     if joined.workers > 1 and not run_dir:
         raise UserError("Under TF_CONFIG, fit needs a run_dir that every worker can read.")
+    data = _present(data_dir=_text(data_dir), labels=labels, image_size=image_size)
+    read: catalogue.Reader = catalogue.read
     if isinstance(x_train, str | os.PathLike):
         if not (y_train is None and x_test is None and y_test is None):
             raise UserError("A data set that is named or on disk brings its own labels and tests.")
-        request = catalogue.Request(os.fspath(x_train), _text(data_dir), labels, image_size)
-        if run_dir:
-            request.check_outside(Path(run_dir))
-        data, settings = catalogue.load(request, seed), request.with_defaults(settings)
+        data["dataset"] = os.fspath(x_train)
     elif y_train is None:
         raise UserError("fit needs y_train: a class for each image, and -1 where it has none.")
     else:
-        check_image_size(image_size)
-        data = from_arrays(x_train, y_train, x_test, y_test, size=image_size)
-        data = data.keep_labels(labels, seed) if labels else data
-    record = Record.of(data, presets.resolve(preset, settings), request, _text(init_from))
+        data["dataset"] = ""
+
+        def read(request: catalogue.Request, how: Preprocessing) -> Dataset:
+            return from_arrays(x_train, y_train, x_test, y_test, size=request.image_size, how=how)
+
+    given = _present(classifier=classifier, generator=generator, trunk=trunk)
     with tempfile.TemporaryDirectory(prefix="r3cgan-") as scratch:
-        path = Path(run_dir or scratch)
-        session.train(Job(data, record, path, routine, joined))
-        return Model(path)
+        order = Order(settings, data, Path(run_dir or scratch), preset, _text(init_from), read)
+        job = Job(*prepare(order, joined), routine, joined, given, callbacks or ())
+        session.train(job)
+        return Model.open(job.run_dir, given)
+
+
+def build(
+    image_shape: Sequence[int],
+    classes: int | Sequence[str],
+    *,
+    preset: str | None = None,
+    classifier: Any = None,
+    generator: Any = None,
+    trunk: Any = None,
+    **settings: Any,
+) -> "KerasTrainer":
+    """A compiled `keras.Model`, whose `fit` takes a `tf.data.Dataset` of uint8 (image, label).
+
+    `classes` is their number, or their names in the order of the labels. A label of -1 is none.
+    """
+    task = _task(tuple(image_shape), classes)
+    if lengths := [name for name in LENGTHS if name in settings]:
+        raise UserError(f"build takes no {lengths[0]}: the call of its fit sets the length.")
+    resolved = presets.resolve(preset, presets.understood(settings))
+    runtime.start()
+    from r3cgan_tf.methods.assembly import makers
+    from r3cgan_tf.training.keras_fit import KerasTrainer
+
+    given = makers(_present(classifier=classifier, generator=generator, trunk=trunk))
+    return KerasTrainer(dataclasses.replace(resolved, given=given), task)
+
+
+def _task(shape: tuple[int, ...], classes: int | Sequence[str]) -> Task:
+    if len(shape) != 3 or shape[0] != shape[1] or shape[2] not in (1, 3):
+        raise UserError(f"image_shape must be (side, side, 1 or 3), not {shape}.")
+    if not MIN_SIZE <= shape[0] <= MAX_SIZE:
+        raise UserError(f"The side must be from {MIN_SIZE} to {MAX_SIZE}, not {shape[0]}.")
+    listed: Any = range(classes) if isinstance(classes, numbers.Integral) else classes
+    if not 2 <= len(listed) <= MAX_CLASSES or len(set(map(str, listed))) < len(listed):
+        raise UserError(f"There must be from 2 to {MAX_CLASSES:,} classes, no two named alike.")
+    names = tuple(map(str, listed))
+    return Task(int(shape[0]), int(shape[2]), names, (1,) * len(names), 0)
+
+
+def load(
+    run_dir: PathLike, *, classifier: Any = None, generator: Any = None, trunk: Any = None
+) -> Model:
+    """The newest weights of a run, finished or not.
+
+    Give a network of your own again only if Keras could not store it.
+    """
+    return Model.open(run_dir, _present(classifier=classifier, generator=generator, trunk=trunk))
 
 
 def evaluate(
@@ -84,10 +147,10 @@ def evaluate(
     """
     from r3cgan_tf.evaluation import metrics
 
-    chosen = Plan(**plan)
+    chosen, how = Plan(**plan), model.record.preprocessing
     if x_train is None or y_train is None:
         return metrics.measure(model, real_data.of_run(model.record), chosen)
-    data = from_arrays(x_train, y_train, x_test, y_test, size=model.shape[0])
+    data = from_arrays(x_train, y_train, x_test, y_test, size=model.shape[0], how=how)
     return metrics.measure(model, real_data.fitting(model.record, data), chosen)
 
 
@@ -95,6 +158,5 @@ def _text(path: PathLike | None) -> str | None:
     return os.fspath(path) if path else None
 
 
-def load(run_dir: PathLike) -> Model:
-    """The newest weights of a run, finished or not."""
-    return Model(run_dir)
+def _present(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

@@ -14,8 +14,8 @@ def cross_entropy(targets: Tensor, logits: Tensor) -> Tensor:
 
 
 def binary_cross_entropy(targets: Tensor, logits: Tensor) -> Tensor:
-    """-log D where the target is 1, and -log(1 - D) where it is 0."""
-    return ops.mean(ops.softplus((1 - 2 * targets) * logits))
+    """-log D where the target is 1, -log(1 - D) where it is 0, and their blend in between."""
+    return ops.mean(targets * ops.softplus(-logits) + (1 - targets) * ops.softplus(logits))
 
 
 def hinge(targets: Tensor, logits: Tensor) -> Tensor:

@@ -31,6 +31,11 @@ class Draws(keras.random.SeedGenerator):
         return ops.cast(seed, "uint32") if keras.backend.backend() == "jax" else seed
 
 
+def fresh_state(seed: keras.random.SeedGenerator) -> Tensor:
+    """A state for another `SeedGenerator`."""
+    return keras.random.randint((2,), 0, 1 << 30, seed=seed)
+
+
 def to_unit(images: Tensor, dtype: str = "float32") -> Tensor:
     """uint8 pixels to the networks' range, [-1, 1]."""
     return ops.cast(ops.cast(images, "float32") * (1 / 127.5) - 1, dtype)

@@ -13,6 +13,16 @@ settings.load_profile("seeded")
 runtime.start()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="Run the tests marked `sweep` too.")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("sweep")])
+        items[:] = [item for item in items if not item.get_closest_marker("sweep")]
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["R3CGAN_CACHE"] = str(tmp_path_factory.mktemp("cache"))

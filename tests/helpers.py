@@ -1,12 +1,19 @@
 import contextlib
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
+
+from r3cgan_tf.config import Task
+from r3cgan_tf.methods.registry import FILES
+from r3cgan_tf.runs import presets
 
 ROOT = Path(__file__).parent.parent
 TINY = {
@@ -27,6 +34,55 @@ SMALLEST = {
     "discriminator_width": 4,
     "pretraining": 0.5,
 }
+
+
+TASK = Task(8, 1, ("a", "b", "c"), (3, 3, 2), 24)
+# One of each kind: by class; two stages, no class and `Composed`; no generator.
+SOME_METHODS = ("r3cgan", "dcgan", "vat")
+
+
+def sweep(names=FILES, always=SOME_METHODS):
+    """Parameters for a test. Only those that are `always` run are in `make test`."""
+    return [pytest.param(name, marks=[] if name in always else pytest.mark.sweep) for name in names]
+
+
+def settings(preset="cpu", **changes):
+    return presets.resolve(preset, TINY | changes)
+
+
+def trainer(settings, strategy=None, task=TASK):
+    """Initialised."""
+    from r3cgan_tf.training.trainer import Trainer, scope
+
+    with scope(strategy):
+        made = Trainer(settings, task)
+    made.method.initialise()
+    return made
+
+
+def inputs(step=3, progress=0.5, known=False):
+    """Eight labelled images and sixteen others, whose labels may be `known`."""
+    from r3cgan_tf.training.drivers import Images, Inputs
+
+    images, labels = blocks(24)
+    labels, rows = labels.astype(np.int32), np.arange(24, dtype=np.int32)
+    others = labels[8:] if known else np.full(16, -1, np.int32)
+    parts = Images(images[:8], labels[:8], images[8:], others, rows[:8], rows[8:])
+    return Inputs(parts, np.int32(step), np.float32(progress))
+
+
+def stopping_at(step):
+    """A callback that ends a call of `r3cgan_tf.fit` after so many steps."""
+    import keras
+
+    class Stop(keras.callbacks.Callback):
+        left = step
+
+        def on_train_batch_end(self, batch, logs=None):
+            self.left -= 1
+            self.model.stop_training = not self.left
+
+    return Stop()
 
 
 def as_flags(values):
@@ -87,3 +143,16 @@ def weights(run_dir):
 def same_weights(a, b):
     a, b = weights(a), weights(b)
     return a.keys() == b.keys() and all(np.array_equal(a[name], b[name]) for name in a)
+
+
+def clone_with(home, name, source):
+    """The run.py of a copy of the project, with one more file in methods/."""
+    for folder in ("r3cgan_tf", "flags"):
+        shutil.copytree(ROOT / folder, home / folder)
+    (home / f"r3cgan_tf/methods/{name}.py").write_text(source, encoding="utf-8")
+    return shutil.copy(ROOT / "run.py", home)
+
+
+def examples(page):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(r"```python\n(.*?)```", text, re.DOTALL)

@@ -3,10 +3,8 @@
 import sys
 
 import numpy as np
-from helpers import TINY, blocks
+from helpers import inputs, settings, trainer
 
-from r3cgan_tf.config import Task
-from r3cgan_tf.runs import presets
 from r3cgan_tf.training.cluster import join
 
 cluster = join(int(sys.argv[1]))
@@ -15,20 +13,12 @@ import keras  # noqa: E402
 import tensorflow as tf  # noqa: E402
 
 from r3cgan_tf.tensors import Draws  # noqa: E402
-from r3cgan_tf.training.drivers import build_driver  # noqa: E402
-from r3cgan_tf.training.trainer import Inputs  # noqa: E402
 
-IMAGES, LABELS = blocks(24)
-LABELS = LABELS.astype(np.int32)
-BATCH = Inputs(IMAGES[:8], LABELS[:8], IMAGES[8:], LABELS[8:], np.int32(3), np.float32(0.5))
+BATCH = inputs(known=True)
 
 
 def driver(strategy, **changes):
-    typed = {k: v for k, v in TINY.items() if k != "preset"} | changes
-    task = Task(8, 1, ("a", "b", "c"), (3, 3, 2), 24)
-    made = build_driver(presets.resolve("cpu", typed), task, "float32", strategy)
-    made.trainer.method.initialise()
-    return made
+    return trainer(settings(precision="float32", **changes), strategy).driver
 
 
 def on_each(made, function, batch=BATCH):
@@ -59,7 +49,9 @@ np.testing.assert_allclose(two, one, atol=1e-4)
 
 game = driver(cluster.strategy)
 assert game.replicas == 2
-assert np.array_equal(on_each(game, lambda share: [share.x_u]).ravel(), BATCH.x_u.ravel())
+assert np.array_equal(
+    on_each(game, lambda share: [share.images.x_u]).ravel(), BATCH.images.x_u.ravel()
+)
 noise = on_each(game, lambda b: [keras.random.normal((9,), seed=Draws(0, b.step, game.replica()))])
 assert not np.any(noise[0] == noise[1])
 
@@ -80,8 +72,9 @@ def spoilt(batch, draws, progress):
 
 
 method.play = spoilt
-game._compiled = tf.function(game._step, autograph=False)
-assert not np.isfinite(game.step(BATCH._replace(y_l=np.append(LABELS[:7], np.int32(-1))))).all()
+game.attach(game.trainer)
+one_less = BATCH.images._replace(y_l=np.append(BATCH.images.y_l[:7], np.int32(-1)))
+assert not np.isfinite(game.step(BATCH._replace(images=one_less))).all()
 game.undo()
 assert np.array_equal(state(game), before)
 cluster.total([0])

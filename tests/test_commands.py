@@ -11,7 +11,7 @@ from scipy.stats import truncnorm
 import r3cgan_tf
 from r3cgan_tf.cli.main import main
 from r3cgan_tf.data.tables import from_text
-from r3cgan_tf.inference import pictures
+from r3cgan_tf.inference.sampler import truncated
 from r3cgan_tf.runs import presets
 
 
@@ -53,6 +53,9 @@ def test_compare_is_quiet_too(tmp_path):
         ("trian", "'trian' is out of place"),
         ("sample --out=x", "--run_dir is required"),
         ("export --out=x --run_dir=tests", "not a run folder"),
+        ("--dataset=", "--dataset is empty"),
+        ("--method=nowhere.py", "no file"),
+        ("--method=json:loads", "subclass of Method"),
         ("--replicas=0", "--replicas must be"),
         ("--checkpoint_seconds=nan", "--checkpoint_seconds must be"),
         ("--init_from=tests --preset=cpu", "not a run folder"),
@@ -77,7 +80,8 @@ def test_help_and_mistakes_do_not_wait_for_keras():
     script = """
 import sys
 from r3cgan_tf.cli.main import main
-assert (main(["--help"]), main(["--alpha=0"]), main(["sample", "-h"])) == (0, 2, 0)
+assert (main(["--method=vat", "--help"]), main(["--alpha=0"]), main(["sample", "-h"])) == (0, 2, 0)
+assert main(["--method=vat", "--radius=9"]) == main(["--raduis=1"]) == 2
 assert not {"keras", "tensorflow", "sklearn"} & set(sys.modules)
 """
     done = python("-c", script)
@@ -119,7 +123,7 @@ def test_sample_writes_only_under_out(trained, tmp_path):
 
 
 def test_truncation_narrows_z_and_the_samples(trained, rng):
-    z = pictures.truncated(rng.standard_normal(20_000, np.float32), 1)
+    z = truncated(rng.standard_normal(20_000, np.float32), 1)
     assert np.abs(z).max() <= 1 and z.std() == pytest.approx(truncnorm(-1, 1).std(), abs=0.01)
     model = r3cgan_tf.load(trained)
     narrow, wide = (model.sample("<b>", 50, truncation=t).std(axis=0).mean() for t in (0.3, 0))

@@ -12,7 +12,7 @@ from helpers import ROOT, TINY, as_flags, blocks, same_weights
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import r3cgan_tf
-from r3cgan_tf.cli import compare
+from r3cgan_tf.cli import compare, settings
 from r3cgan_tf.cli.main import main
 from r3cgan_tf.errors import Unavailable
 from r3cgan_tf.evaluation import extractors
@@ -134,6 +134,11 @@ def test_compare_tabulates_and_skips_what_is_done(data, plan, tmp_path, monkeypa
         assert main(command) == 0
     assert table in capsys.readouterr().out
 
+    # A row must not take the place of one that was trained with other flags or labels.
+    for dropped in ("--labels=10", "--latent=8"):
+        assert main([flag for flag in command if flag != dropped]) == 2
+        assert "Use another" in capsys.readouterr().err
+
     # Scoring on a schedule changes no weight, and a run knows where its data is.
     scored = tmp_path / "scored"
     r3cgan_tf.fit(data, labels=10, run_dir=scored, evaluate_seconds=1e-6, **TINY | plan)
@@ -146,5 +151,6 @@ def test_compare_tabulates_and_skips_what_is_done(data, plan, tmp_path, monkeypa
 @pytest.mark.parametrize(("name", "rows"), [("table2", 7), ("figure7", 5), ("departures", 9)])
 def test_the_experiments_flag_files_are_valid(name, rows):
     compare.define(values := flags.FlagValues())
+    settings.define(values)
     values(["compare", f"--flagfile={ROOT}/flags/experiments/{name}.flags"])
     assert len(compare._rows(values)) == rows

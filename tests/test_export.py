@@ -10,8 +10,9 @@ from test_images import encoded, photo, pixels, turned
 
 import r3cgan_tf
 from r3cgan_tf.cli.main import main
+from r3cgan_tf.data import images as pictures
+from r3cgan_tf.data.preprocessing import USUAL, Preprocessing
 from r3cgan_tf.export.decode import decode
-from r3cgan_tf.inference import served as inference
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +43,7 @@ def test_classify_matches_predict(trained, served):
 
 def test_generate_matches_the_run_and_refuses_an_unknown_label(trained, served, rng):
     z, generate = rng.standard_normal((2, 8), np.float32), served.signatures["generate"]
-    expected = inference.images(r3cgan_tf.load(trained).method, np.array([4, 0]), z)
+    expected = r3cgan_tf.load(trained).sampler.images(np.array([4, 0]), z)
     np.testing.assert_allclose(generate(label=tf.constant([4, 0]), z=z)["image"], expected, atol=1)
     for labels in map(tf.constant, ([5, 0], [0, -1])):
         with pytest.raises(tf.errors.InvalidArgumentError, match="from 0 to 4"):
@@ -130,11 +131,20 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 @pytest.mark.parametrize("channels", [1, 3])
 def test_the_graph_decodes_as_training_does(name, channels):
-    actual = decode(tf.constant(FILES[name]), 12, channels)
+    actual = decode(tf.constant(FILES[name]), 12, channels, USUAL)
     levels = 6 if name == "large" else 4  # Pillow decodes a large JPEG at a fraction of its size
     np.testing.assert_allclose(actual, pixels(FILES[name], 12, channels), atol=levels)
 
 
+@pytest.mark.parametrize("name", ["JPEG 6", "rgba", "twelve bits"])
+def test_the_graph_keeps_to_the_runs_own_preprocessing(name):
+    twelve = Image.fromarray(np.asarray(photo().convert("L")).astype(np.uint16) * 16)
+    content, how = FILES.get(name) or encoded(twelve), Preprocessing("none", 12, 0, "pixels")
+    expected = np.frombuffer(pictures.decode(content, 12, 3, how), np.uint8).reshape(12, 12, 3)
+    np.testing.assert_allclose(decode(tf.constant(content), 12, 3, how), expected, atol=4)
+    assert np.abs(expected.astype(int) - pixels(content, 12, 3)).max() > 20
+
+
 def test_the_graph_refuses_what_is_not_an_image():
     with pytest.raises(tf.errors.InvalidArgumentError, match="PNG or JPEG"):
-        decode(tf.constant(b"<html>"), 12, 3)
+        decode(tf.constant(b"<html>"), 12, 3, USUAL)

@@ -12,8 +12,9 @@ from scipy.spatial.distance import cdist, jensenshannon
 from scipy.special import expit, log_expit, log_softmax, logsumexp, rel_entr, softmax
 from scipy.stats import entropy, norm
 
-from r3cgan_tf import augment, methods
+from r3cgan_tf import augment
 from r3cgan_tf.config import Task
+from r3cgan_tf.methods import assembly
 from r3cgan_tf.methods.contract import Batch
 from r3cgan_tf.methods.parts import variational
 from r3cgan_tf.methods.unconditional.bad_gan import excess_density
@@ -45,7 +46,7 @@ class Played:
 
     def __init__(self, name, stage=0, **changes):
         settings = presets.resolve("cpu", SETTINGS | changes | {"method": name})
-        self.method, self.calls = methods.build(settings, TASK), {}
+        self.method, self.calls = assembly.build(settings, TASK), {}
         rng = np.random.default_rng(1)
         for network in self.method.networks():
             for layer in network._flatten_layers():
@@ -228,7 +229,7 @@ def test_fm_gan():
 
 def test_fm_gan_with_minibatch_discrimination():
     game, c, (u, f_u), (z, f_z) = two_players("fm_gan", minibatch_discrimination=True)
-    head = game.method.minibatch
+    head = game.method.matching.minibatch
 
     def last(features):
         rows = (features @ head.project.kernel.numpy()).reshape(len(features), -1, head.SIZE)

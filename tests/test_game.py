@@ -3,33 +3,26 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import TINY, blocks
+from helpers import TASK, blocks, inputs, settings, trainer
 from keras import ops
 from scipy.special import expit, log_softmax, softmax
 
-from r3cgan_tf import augment, methods
-from r3cgan_tf.config import Task
+from r3cgan_tf import augment
+from r3cgan_tf.methods import assembly
 from r3cgan_tf.methods.contract import Batch
-from r3cgan_tf.runs import presets
 from r3cgan_tf.tensors import Draws, to_unit
 from r3cgan_tf.training import optimizers
-from r3cgan_tf.training.tensorflow_driver import TensorFlowDriver
-from r3cgan_tf.training.trainer import Inputs
 
-TASK = Task(8, 1, ("a", "b", "c"), (3, 3, 2), 24)
 IMAGES, LABELS = blocks(24)
 BATCH = Batch(
     to_unit(IMAGES[:8]), ops.one_hot(LABELS[:8], 3), to_unit(IMAGES[8:]), ops.zeros((16, 3))
 )
 
 
-def settings(preset, **changes):
-    return presets.resolve(preset, {k: v for k, v in TINY.items() if k != "preset"} | changes)
-
-
-def test_every_term_is_the_papers(monkeypatch):
-    """Eq. 1-16 in NumPy, from the networks' outputs alone."""
-    game = methods.build(settings("paper", dropout=0, shift=0, mixed_batch=8), TASK)
+@pytest.mark.parametrize("play", ["play", "play_fast"])
+def test_every_term_is_the_papers(monkeypatch, play):
+    """Eq. 1-16 in NumPy, from the networks' outputs alone. With no departure, both games are it."""
+    game = assembly.build(settings("paper", dropout=0, shift=0, mixed_batch=8), TASK)
     game.initialise()
     game.c.teacher.initialise(np.random.default_rng(5))
     for _ in range(200):  # until the power iteration no longer moves the discriminators
@@ -41,12 +34,10 @@ def test_every_term_is_the_papers(monkeypatch):
         mixes.append((a, b, *mix(kind, a, b, alpha, draws)))
         return mixes[-1][2:]
 
-    generated, generate = [], game._generate
+    generated, generate = [], game.g.batch
     monkeypatch.setattr(augment, "mix", recording)
-    monkeypatch.setattr(
-        game, "_generate", lambda *a: generated.append(generate(*a)) or generated[0]
-    )
-    played = game.play(BATCH, Draws(0, 0), 0.125).losses
+    monkeypatch.setattr(game.g, "batch", lambda *a: generated.append(generate(*a)) or generated[0])
+    played = getattr(game, play)(BATCH, Draws(0, 0), 0.125).losses
 
     def c(x, network=game.c.student):
         return [np.asarray(each) for each in network(ops.array(x), training=True)[:2]]
@@ -62,7 +53,7 @@ def test_every_term_is_the_papers(monkeypatch):
         share = np.asarray(share)[:, None]
         return share * targets + (1 - share) * np.roll(targets, 1, 0)
 
-    (x_z, y_z), (x_l, y_l, x_u, _) = generated[0], BATCH
+    (x_z, y_z), (x_l, y_l, x_u, *_) = generated[0], BATCH
     (real, fake, x_s, gamma), (*_, mix_l, gamma_l), (*_, mix_u, gamma_u) = mixes
     assert np.array_equal(real, x_l) and np.array_equal(fake, x_z)
     y_z, y_l, ramp, p = np.asarray(y_z), np.asarray(y_l), 0.25, softmax(c(x_u)[0], 1)
@@ -102,13 +93,11 @@ def test_every_term_is_the_papers(monkeypatch):
     ("preset", "changes"), [("paper", {}), ("paper", {"semantic_weight": 1}), ("cpu", {})]
 )
 def test_shared_passes_give_each_player_its_own_gradient(preset, changes):
-    trainer = TensorFlowDriver(settings(preset, **changes), TASK, "float32").trainer
-    game, variables = trainer.method, list(trainer.method.variables().values())
-    game.initialise()
+    made = trainer(settings(preset, precision="float32", **changes))
+    game, variables = made.method, list(made.method.variables().values())
     game.play(BATCH, Draws(0, 2), 0.5)  # fills the running statistics
     start = [variable.numpy() for variable in variables]
-    inputs = Inputs(IMAGES[:8], LABELS[:8], IMAGES[8:], np.full(16, -1), 3, 0.5)
-    shared = tf.function(lambda: trainer.player_gradients(inputs)[0], autograph=False)()
+    shared = tf.function(lambda: made.player_gradients(inputs())[0], autograph=False)()
     for player in game.players:
         for variable, value in zip(variables, start, strict=True):
             variable.assign(value)
@@ -128,7 +117,7 @@ def test_shared_passes_give_each_player_its_own_gradient(preset, changes):
     ],
 )
 def test_the_mixing_can_be_switched(monkeypatch, changes, kinds):
-    game, calls, mix = methods.build(settings("paper", **changes), TASK), [], augment.mix
+    game, calls, mix = assembly.build(settings("paper", **changes), TASK), [], augment.mix
     monkeypatch.setattr(augment, "mix", lambda *a: calls.append((a[0], a[3])) or mix(*a))
     terms = game.play(BATCH, Draws(0, 0), 0.5).losses["discriminators"]
     assert calls == [(kind, changes.get("alpha", 0.2)) for kind in kinds]
@@ -138,7 +127,7 @@ def test_the_mixing_can_be_switched(monkeypatch, changes, kinds):
 @pytest.mark.parametrize(("progress", "distorts"), [(0.69, False), (0.71, True)])
 def test_c_ends_on_strong_views_in_place_of_mixes(monkeypatch, progress, distorts):
     changes = {"distorted_share": 0.3, "shift": 0, "warp": 0, "threshold": 0, "alignment": 0}
-    game = methods.build(settings("cpu", **changes), TASK)
+    game = assembly.build(settings("cpu", **changes), TASK)
     game.initialise()
     monkeypatch.setattr(augment, "distort", lambda x, *_, **__: -x)
     terms = game.play(BATCH, Draws(0, 0), progress).losses["classifier"]
@@ -150,18 +139,39 @@ def test_c_ends_on_strong_views_in_place_of_mixes(monkeypatch, progress, distort
 
 
 def test_the_teacher_follows_equation_7():
-    game = methods.build(settings("paper"), TASK)
+    game = assembly.build(settings("paper"), TASK)
     game.c.student.head.bias.assign(np.ones(3))
-    game.update_followers(5000.0)
+    game.follow(5000.0, ["classifier"])
     np.testing.assert_allclose(game.c.teacher.head.bias, 0.01, atol=1e-6)
 
 
 def test_the_papers_rates_fall_over_its_last_50_epochs():
     def rates(player):
-        return [
-            float(optimizers.learning_rate(settings("paper"), player, e / 400))
-            for e in (0, 350, 375)
-        ]
+        peak = assembly.build(settings("paper"), TASK).tuning(player).rate
+        return [peak * float(optimizers.schedule("paper", player, e / 400)) for e in (0, 350, 375)]
 
     assert rates("generator") == pytest.approx([3e-4, 3e-4, 1.5e-4])
     assert rates("classifier") == pytest.approx([3e-3, 3e-3, 3e-3 * np.exp(-12.5 / 4)], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "departure",
+    [
+        *({"alignment": 1}, {"moment_weight": 1}, {"distorted_share": 0.5}),
+        *({"adversarial_weight": 0}, {"generated_weight": 0}),
+        *({"unlabelled_target": "labels"}, {"pseudo_pairs": "real"}, {}),
+    ],
+)
+def test_any_departure_and_no_less_leaves_the_papers_game(departure):
+    game = assembly.build(settings("paper", **departure), TASK)
+    game.play_fast = lambda *_: "fast"
+    assert (game.play(BATCH, Draws(0, 0), 0.5) == "fast") == bool(departure)
+
+
+def test_the_generators_average_spans_its_share_of_the_run():
+    game = assembly.build(settings(generator_average=0.03), TASK)
+    for weight in (game.g.live.stem.kernel, game.g.live.norms[0].mean):
+        weight.assign(np.ones(weight.shape))
+    game.follow(100.0, ["generator"])
+    for average in (game.generator.stem.kernel, game.generator.norms[0].mean):
+        np.testing.assert_allclose(average, 1 / 4)

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from r3cgan_tf.config import default_size
 from r3cgan_tf.data import images
+from r3cgan_tf.data.preprocessing import default_size
 
 
 def encoded(image, kind="PNG", **options):

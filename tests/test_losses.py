@@ -8,7 +8,6 @@ from keras import ops
 from scipy.special import expit, log_softmax
 
 from r3cgan_tf import augment, losses
-from r3cgan_tf.config import Task
 from r3cgan_tf.methods.parts.guesses import Alignment
 from r3cgan_tf.methods.parts.moments import MomentCritic
 from r3cgan_tf.tensors import Draws, orthogonalised
@@ -73,9 +72,9 @@ def test_the_moment_critic_sees_collapse_within_classes(rng):
 
 
 def test_alignment_lowers_an_overused_class():
-    align = Alignment(Task(8, 1, ("a", "b"), (1, 3), 9), 1.0)
+    align = Alignment(2, 1.0)
     for _ in range(400):
-        belief = align(ops.array([[2.0, 0.0]]))
+        belief = align(ops.array([[2.0, 0.0]]), counts=(1, 3))
     close(belief, [[0.25, 0.75]], 0.01)
 
 
@@ -119,3 +118,10 @@ def test_moves_are_whole_shifts_and_mirror_only_when_asked(rng, flip):
     mirrored = [x[:, ::-1].tobytes() in shifts for x in np.asarray(moved)]
     assert all(np.logical_xor(plain, mirrored)) and any(mirrored) == flip
     assert len(np.unique(moved, axis=0)) > 20
+
+
+def test_binary_cross_entropy_takes_soft_targets(rng):
+    logits, targets = 3 * normal(rng, 9), rng.random(9, np.float32)
+    p = 1 / (1 + np.exp(-logits.astype(float)))
+    expected = -np.mean(targets * np.log(p) + (1 - targets) * np.log(1 - p))
+    close(losses.binary_cross_entropy(targets, logits), expected)

@@ -1,32 +1,31 @@
 """The contract, held against every method: training, resuming, sampling and export."""
 
+import re
 import shutil
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import SMALLEST, TINY, blocks, same_weights, weights
+from helpers import ROOT, SMALLEST, TASK, TINY, blocks, same_weights, settings, sweep, weights
 from PIL import Image
 
 import r3cgan_tf
-from r3cgan_tf import methods
 from r3cgan_tf.cli.main import main
-from r3cgan_tf.config import METHODS, Task
+from r3cgan_tf.config import Task
 from r3cgan_tf.data.arrays import from_arrays
-from r3cgan_tf.inference import served as inference
+from r3cgan_tf.inference.predictor import classify
+from r3cgan_tf.methods import assembly, registry
 from r3cgan_tf.methods.contract import Batch
 from r3cgan_tf.runs import presets
 from r3cgan_tf.tensors import Draws, to_unit
 from r3cgan_tf.training.batches import Batches
 
 IMAGES, LABELS = blocks(60)
-NO_GENERATOR = {"supervised", "pi_model", "mean_teacher", "vat", "ict", "fixmatch"}
-NO_CLASS = {"m1", "catgan", "dcgan", "sgan", "fm_gan", "bad_gan", "bigan"}
 # Each step is saved. Of two stages, the first has two steps and the second has one.
 EACH_STEP = TINY | SMALLEST | {"steps": 3, "checkpoint_seconds": 0}
 
 
-@pytest.fixture(scope="module", params=METHODS)
+@pytest.fixture(scope="module", params=sweep())
 def run(request, tmp_path_factory):
     """A method's name, its run on data whose labels are mostly hidden, and that run's model."""
     name, path = request.param, tmp_path_factory.mktemp(request.param)
@@ -62,53 +61,59 @@ def test_it_resumes_exactly_on_data_that_never_had_the_hidden_labels(run, tmp_pa
 
 def test_no_batch_carries_a_hidden_label(run):
     data = from_arrays(IMAGES, LABELS).keep_labels(6, 0).train
-    batches, known = Batches(data, run[2].record.settings), IMAGES[data.labels >= 0]
-    for x_l, y_l, x_u, y_u in map(batches.at, range(8)):
+    batches, known = Batches(data, run[2].method.settings), IMAGES[data.labels >= 0]
+    for x_l, y_l, x_u, y_u, rows_l, rows_u in map(batches.at, range(8)):
+        assert np.array_equal(x_l, IMAGES[rows_l]) and np.array_equal(x_u, IMAGES[rows_u])
         labelled = np.concatenate([x_l[y_l >= 0], x_u[y_u >= 0]])
         assert (labelled[:, None] == known).all(axis=(2, 3, 4)).any(axis=1).all()
 
 
 def test_it_exports_what_it_has_and_no_more(run, tmp_path, rng):
-    name, _, model = run
+    model = run[2]
     served = tf.saved_model.load(str(model.export(tmp_path))).signatures
     expected = model.predict(IMAGES[:5]).probabilities
     for count in (1, 5):
         said = served["classify"](image=IMAGES[:count])["probabilities"]
         np.testing.assert_allclose(said, expected[:count], atol=1e-5)
     others = set(served) - {"serving_default", "classify", "classify_bytes"}
-    if name in NO_GENERATOR:
+    if model.method.generator is None:
         assert not others
         return
     z, label = rng.standard_normal((2, 8), np.float32), np.array([2, 0], np.int32)
-    end, given = ("_any", {}) if name in NO_CLASS else ("", {"label": label})
+    end, given = ("_any", {}) if not model.method.by_class else ("", {"label": label})
     assert others == {f"generate{end}", f"sample{end}", f"sample{end}_bytes"}
     made = served[f"generate{end}"](z=z, **given)["image"]
-    np.testing.assert_allclose(made, inference.images(model.method, label, z), atol=1)
+    np.testing.assert_allclose(made, model.sampler.images(label, z), atol=1)
     assert served[f"sample{end}"](seed=label, **given)["image"].shape == (2, 8, 8, 1)
 
 
 def test_sample_says_what_it_cannot_do(run, tmp_path, capsys):
-    name, path, _ = run
+    _, path, model = run
     command = ["sample", f"--run_dir={path}", f"--out={tmp_path}", "--per_class=2"]
     status, told = main(command), capsys.readouterr().err
     folders = sorted(file.parent.name for file in tmp_path.glob("*/*.png"))
-    if name in NO_GENERATOR:
+    if model.method.generator is None:
         assert (status, folders) == (2, []) and "no generator" in told
-    elif name in NO_CLASS:
+    elif not model.method.by_class:
         assert (status, folders) == (0, ["unlabelled"] * 6) and "cannot generate by class" in told
         assert main([*command, "--label=1"]) == main([*command, "--format=class_animation"]) == 2
     else:
         assert (status, folders) == (0, list("001122")) and "cannot" not in told
-    assert (path / "samples.png").exists() == (name not in NO_GENERATOR)
+    assert (path / "samples.png").exists() == (model.method.generator is not None)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", sweep())
 def test_it_plays_as_on_a_gpu_with_odd_sizes_and_many_classes(name):
     typed = {k: v for k, v in (TINY | SMALLEST).items() if k != "preset"}
-    typed |= {"method": name, "flip": True, "labelled_batch": 5, "unlabelled_batch": 3}
-    preset = ("gpu", "paper")[list(METHODS).index(name) % 2]
+    typed |= {
+        "method": name,
+        "flip": True,
+        "labelled_batch": 5,
+        "unlabelled_batch": 16,
+    }  # a stream may bring fewer
+    preset = ("gpu", "paper")[list(registry.FILES).index(name) % 2]
     task = Task(13, 3, tuple("abcdefghijkl"), (1,) * 12, 30)
-    method = methods.build(presets.resolve(preset, typed), task)
+    method = assembly.build(presets.resolve(preset, typed), task)
     method.initialise()
     images, labels = blocks(8, classes=12, size=13, channels=3)
     x, y = to_unit(images, "bfloat16"), tf.one_hot(labels, 12)
@@ -116,7 +121,29 @@ def test_it_plays_as_on_a_gpu_with_odd_sizes_and_many_classes(name):
         losses = stage.play(Batch(x[:5], y[:5], x[5:], 0 * y[5:]), Draws(0, 0), 0.5).losses
         terms = [term for own in losses.values() for term in own.values()]
         assert np.isfinite(terms).all() and {term.dtype for term in terms} == {tf.float32}
-    assert inference.probabilities(method, images).shape == (8, 12)
+    assert classify(method.classifier, True, images).shape == (8, 12)
+
+
+def test_the_table_in_the_docs_says_what_it_generates(run):
+    name, _, model = run
+    page = (ROOT / "docs/methods.md").read_text(encoding="utf-8")
+    rows = dict(re.findall(r"^\| \[?`(\w+)`[^|]*\|[^|]*\|[^|]*\| ?(.*?) \|$", page, re.MULTILINE))
+    kind = "" if not model.sampler else "by class" if model.sampler.by_class else "no class"
+    assert len(rows) > 20 and rows.get(name, kind) == kind
+
+
+def test_an_average_rests_while_its_network_does(tmp_path):
+    values = EACH_STEP | {"method": "dcgan", "steps": 4, "generator_average": 1}
+    r3cgan_tf.fit(IMAGES, LABELS, run_dir=tmp_path, **values)
+    last, average = weights(tmp_path), "average_generator/stem/kernel"
+    assert not np.array_equal(last[average], last["generator/stem/kernel"])
+    with np.load(tmp_path / "checkpoints/step-000000002.npz") as after_the_gan:
+        assert np.array_equal(last[average], after_the_gan[average])
+
+
+def test_no_method_is_written_on_top_of_another():
+    methods = set(map(registry.named, registry.FILES))
+    assert not [method for method in methods if methods & set(method.__mro__[1:])]
 
 
 def test_a_classifier_whose_stage_has_not_come_is_not_used(tmp_path):
@@ -161,7 +188,6 @@ def test_typed_settings_win_over_a_methods_own_and_those_over_the_presets():
 
 
 def test_each_stage_has_its_own_progress():
-    settings = presets.resolve("cpu", {"method": "m1", "pretraining": 0.8})
-    method = methods.build(settings, Task(8, 1, ("a", "b"), (1, 1), 9))
+    method = assembly.build(settings(method="m1", pretraining=0.8), TASK)
     found = [method.stage_at(progress) for progress in (0, 0.4, 0.8, 0.9, 1)]
     np.testing.assert_allclose(found, [(0, 0), (0, 0.5), (1, 0), (1, 0.5), (1, 1)])

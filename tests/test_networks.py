@@ -1,10 +1,12 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from helpers import SMALLEST, TASK, python, settings, sweep
 from keras import ops
 
-from r3cgan_tf import methods
-from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.config import Task
+from r3cgan_tf.methods import assembly
 from r3cgan_tf.methods.contract import Batch
 from r3cgan_tf.networks import filters, kernels
 from r3cgan_tf.networks.layers import Dense
@@ -17,7 +19,7 @@ def task(size, channels, classes):
 
 
 def test_the_paper_preset_has_the_documented_sizes():
-    game = methods.build(presets.resolve("paper", {}), task(32, 3, 10))
+    game = assembly.build(presets.resolve("paper", {}), task(32, 3, 10))
 
     def count(*networks):
         return sum(np.prod(v.shape) for network in networks for v in network.trainable_weights)
@@ -31,7 +33,7 @@ def test_the_paper_preset_has_the_documented_sizes():
 def test_every_preset_plays_at_any_size(preset, size, channels, classes):
     small = {f"{part}_width": 4 for part in ("generator", "classifier", "discriminator")}
     small |= {f"{part}_batch": 2 for part in ("labelled", "unlabelled", "generated", "mixed")}
-    game = methods.build(presets.resolve(preset, small), task(size, channels, classes))
+    game = assembly.build(presets.resolve(preset, small), task(size, channels, classes))
     game.initialise()
     x, y = ops.zeros((2, size, size, channels)), ops.one_hot([0, 1], classes)
     outcome = game.play(Batch(x, y, x, 0 * y), Draws(0, 0), 0.5)
@@ -74,5 +76,52 @@ def test_spectral_norm_reaches_one_and_leaves_the_kernel_alone(rng):
 
 
 def test_variable_names_are_unique():
-    game = methods.build(Settings(networks="residual", generator_width=4), task(8, 1, 2))
+    game = assembly.build(presets.resolve("gpu", {"generator_width": 4}), task(8, 1, 2))
     assert len(game.variables()) == sum(len(network.weights) for network in game.networks())
+
+
+def outputs(network):
+    """Of one of the package's networks, on fixed inputs that suit it."""
+    x = keras.random.uniform((2, 8, 8, 1), -1, 1, seed=0)
+    z, y = ops.reshape(x, (2, -1))[:, :8], ops.one_hot([0, 2], 3)
+    if "generator" in network.name:
+        return network(z, y)
+    return network([x], frozen=True)[0][-1] if "trunk" in network.name else network(x).logits
+
+
+LOAD_EACH = """
+import sys
+from pathlib import Path
+import r3cgan_tf.networks, keras, numpy as np
+sys.path.insert(0, "tests")
+from test_networks import outputs
+for path in Path(sys.argv[1]).glob("*.keras"):
+    np.save(path.with_suffix(".npy"), outputs(keras.saving.load_model(path)))
+"""
+
+
+def test_networks_save_as_keras_files_and_load_in_a_fresh_process(tmp_path, rng):
+    expected = {}
+    for preset in presets.NAMES:
+        game = assembly.build(settings(preset, **SMALLEST), TASK)
+        for network in (game.classifier, game.generator, game.d.trunks[0]):
+            for weight in network.weights:
+                weight.assign(rng.uniform(0.01, 0.2, weight.shape))
+            network.save(tmp_path / f"{preset}-{network.name}.keras")
+            expected[f"{preset}-{network.name}.npy"] = outputs(network)
+    done = python("-c", LOAD_EACH, tmp_path)
+    assert done.returncode == 0, done.stderr
+    for name, answer in expected.items():
+        np.testing.assert_allclose(np.load(tmp_path / name), answer, rtol=1e-5, err_msg=name)
+
+
+@pytest.mark.parametrize("name", sweep())
+def test_every_network_of_a_method_is_a_model_that_keras_can_save(name, tmp_path):
+    method = assembly.build(settings(method=name, **SMALLEST), TASK)
+    method.initialise()
+    for network in method.networks():
+        network.save(tmp_path / "a.keras")
+        kind = {type(network).__name__: type(network)}
+        loaded = keras.saving.load_model(tmp_path / "a.keras", kind)
+        pairs = zip(network.get_weights(), loaded.get_weights(), strict=True)
+        assert isinstance(loaded, keras.Model) and all(np.array_equal(*pair) for pair in pairs)

@@ -4,7 +4,7 @@ import socket
 
 import numpy as np
 import pytest
-from helpers import TINY, as_flags, blocks, python, started, wait_for
+from helpers import TINY, as_flags, blocks, python, started, stopping_at, wait_for
 
 import r3cgan_tf
 from r3cgan_tf.cli.main import main
@@ -70,6 +70,15 @@ def test_a_killed_worker_ends_the_job_and_a_restart_resumes(train, tmp_path):
     assert status == other_status == 0 and "Resuming from step" in told, told + other_told
     assert r3cgan_tf.load(folder).summary["test_error"] < 10
     assert not (tmp_path / "other").exists()
+
+
+def test_workers_resume_with_the_settings_that_only_the_chief_has_stored(train, tmp_path):
+    values = TINY | {"method": "supervised", "labels": 9, "callbacks": [stopping_at(2)]}
+    r3cgan_tf.fit(tmp_path / "a.npz", run_dir=tmp_path / "chief", **values)
+    commands = (["run.py", f"--run_dir={tmp_path}/{name}"] for name in ("chief", "other"))
+    with workers(*commands) as processes:
+        (status, told), (other_status, other_told) = map(ends, processes)
+    assert status == other_status == 0 and "Resuming from step 2" in told, told + other_told
 
 
 def test_workers_with_other_flags_are_refused(train, tmp_path):

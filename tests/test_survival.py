@@ -18,7 +18,7 @@ import r3cgan_tf
 from r3cgan_tf import UserError
 from r3cgan_tf.cli.main import main
 from r3cgan_tf.data.dataset import Split
-from r3cgan_tf.inference import served as inference
+from r3cgan_tf.inference.sampler import Sampler
 from r3cgan_tf.methods.supervised import Supervised
 from r3cgan_tf.runs.folder import Checkpoint, Position, RunFolder
 from r3cgan_tf.training.variety import COLLAPSED, Variety
@@ -152,8 +152,8 @@ def test_variety_is_low_only_for_a_class_that_lost_it(rng):
 
 def test_collapse_is_reported(trained, tmp_path, monkeypatch, capsys):
     assert r3cgan_tf.load(trained).summary["collapsed_classes"] == []
-    images = inference.images
-    monkeypatch.setattr(inference, "images", lambda method, y, z: images(method, y, 0 * z))
+    images = Sampler.images
+    monkeypatch.setattr(Sampler, "images", lambda self, y, z: images(self, y, 0 * z))
     assert fit(tmp_path / "a").summary["collapsed_classes"] == ["0", "1", "2"]
     assert "within 3 of the classes" in capsys.readouterr().err
     assert fit(tmp_path / "free", method="m1").summary["collapsed_classes"] == ["unlabelled"]
@@ -180,4 +180,4 @@ def test_init_from_starts_a_new_run_at_the_old_weights(trained, odd_names, tmp_p
     shutil.rmtree(old)
     assert again().summary == model.summary
     with pytest.raises(UserError, match="--init_from="):
-        again(init_from=None)
+        again(init_from=trained)

@@ -57,8 +57,8 @@ def test_hidden_labels_change_nothing(tmp_path):
 
 
 def test_a_stopped_run_resumes_exactly(plain, tmp_path, monkeypatch, capsys):
-    def stop_at_two(self, step, *_):
-        if step == 2:
+    def stop_at_two(self, position, *_):
+        if position.step == 2:
             os.kill(os.getpid(), signal.SIGTERM)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt, match="step 2"):
@@ -105,7 +105,7 @@ def test_other_presets_train_on_fully_labelled_data(tmp_path, preset):
 def test_the_step_that_a_gpu_would_run_compiles_under_xla(tmp_path, monkeypatch):
     monkeypatch.setattr(r3cgan_tf.support.runtime, "has_accelerator", lambda: True)
     model = fit(tmp_path, preset=None, precision="bfloat16", steps=2)
-    assert (model.record.settings.networks, model.summary["steps"]) == ("residual", 2)
+    assert (model.record.settings["networks"], model.summary["steps"]) == ("residual", 2)
 
 
 def test_minutes_set_the_length_and_a_classifier_alone_cannot_sample(tmp_path):
@@ -159,17 +159,12 @@ JAX_UNDO = """
 import sys
 sys.path.insert(0, "tests")
 import numpy as np
-from helpers import blocks
-from r3cgan_tf.config import Settings, Task
-from r3cgan_tf.training.drivers import build_driver
-from r3cgan_tf.training.trainer import Inputs
+from helpers import inputs, settings, trainer
 
-settings = Settings(method="supervised", networks="compact", classifier_width=4)
-driver = build_driver(settings, Task(8, 1, ("a", "b", "c"), (2, 2, 2), 6), "float32")
-driver.trainer.method.initialise()
+driver = trainer(settings(method="supervised")).driver
 
 def state_after(step):
-    driver.step(Inputs(*blocks(6), *blocks(6), np.int32(step), np.float32(0.5)))
+    driver.step(inputs(step))
     if step == 1:
         driver.undo()
     driver.sync()

@@ -1,6 +1,7 @@
 """Trains methods, seeds and settings on the same splits, and tabulates them."""
 
 import dataclasses
+import functools
 import gc
 import hashlib
 import itertools
@@ -10,19 +11,23 @@ from typing import Any, NamedTuple
 
 from absl import flags
 
-from r3cgan_tf.cli import options
-from r3cgan_tf.config import METHODS, Settings
+from r3cgan_tf.cli import options, settings
+from r3cgan_tf.config import Settings
 from r3cgan_tf.data import catalogue
 from r3cgan_tf.data.dataset import Dataset
+from r3cgan_tf.data.preprocessing import USUAL, Preprocessing
 from r3cgan_tf.errors import Diverged, UserError
 from r3cgan_tf.evaluation.plan import LIGHT, Plan
 from r3cgan_tf.inference.model import Model
+from r3cgan_tf.methods import registry
 from r3cgan_tf.runs import presets
-from r3cgan_tf.runs.folder import Record, RunFolder
+from r3cgan_tf.runs.folder import RunFolder, default_folder
 from r3cgan_tf.support import files, runtime
 from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training import session
+from r3cgan_tf.training.cluster import Cluster
 from r3cgan_tf.training.job import Job
+from r3cgan_tf.training.order import Order, prepare
 
 _MAX_RUNS = 10_000
 
@@ -49,7 +54,6 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "Default: a folder in runs/.", flag_values=values)
     options.define_evaluation(values, LIGHT)
     options.define_data(values)
-    options.define_settings(values)
 
 
 def _named_arguments(values: flags.FlagValues) -> list[tuple[str, list[str]]]:
@@ -67,10 +71,10 @@ def _named_arguments(values: flags.FlagValues) -> list[tuple[str, list[str]]]:
     for chosen in itertools.islice(itertools.product(*swept) if swept else [], _MAX_RUNS + 1):
         rows.append((", ".join(chosen), [f"--{each}" for each in chosen]))
     if not values.methods:
-        return rows or [(Settings.of(options.typed_settings(values)).method, [])]
+        return rows or [(values.method or Settings.method, [])]
     return [
         (f"{method}, {name}" if name else method, [f"--method={method}", *arguments])
-        for method in (METHODS if values.methods == ["all"] else values.methods)
+        for method in (registry.FILES if values.methods == ["all"] else values.methods)
         for name, arguments in rows or [("", [])]
     ]
 
@@ -83,7 +87,9 @@ def _rows(values: flags.FlagValues) -> dict[str, Row]:
         raise UserError(f"A comparison is limited to {_MAX_RUNS:,} runs.")
     for name, arguments in named:
         own = flags.FlagValues()
-        options.define_settings(own)
+        common = settings.typed(values)
+        chosen = [f"--method={common.get('method', Settings.method)}", *arguments]
+        settings.define(own, settings.methods_in(chosen))
         flags.DEFINE_integer("labels", values.labels, "", 0, flag_values=own)
         try:
             if stray := own(["compare", *arguments])[1:]:
@@ -92,15 +98,14 @@ def _rows(values: flags.FlagValues) -> dict[str, Row]:
             raise UserError(f"In the row {name!r}: {error}") from None
         if own.seed is not None or own.preset or name.casefold() in map(str.casefold, rows):
             raise UserError(f"The row {name!r} needs its own name, and no --seed or --preset.")
-        rows[name] = Row(options.typed_settings(values) | options.typed_settings(own), own.labels)
-        Settings.of(rows[name].typed)
+        rows[name] = Row(presets.understood(common | settings.typed(own)), own.labels)
     return rows
 
 
 def _default_out(values: flags.FlagValues, request: catalogue.Request) -> Path:
-    common = ascii((request.found(), values.preset, options.typed_settings(values)))
+    common = ascii((request.found(), values.preset, settings.typed(values)))
     digest = hashlib.sha256(common.encode()).digest()
-    return options.default_folder(f"compare-{Path(request.dataset).resolve().stem}", digest)
+    return default_folder(f"compare-{Path(request.dataset).resolve().stem}", digest)
 
 
 def _measured(model: Model, folder: RunFolder, data: Dataset, plan: Plan) -> dict[str, Any]:
@@ -109,10 +114,10 @@ def _measured(model: Model, folder: RunFolder, data: Dataset, plan: Plan) -> dic
     found = metrics.stored(folder, model.step)
     scores = found["extractors"].get(plan.extractor, {}) if found else {}
     as_planned = (scores.get("samples"), scores.get("seed")) == (plan.samples, plan.seed)
-    if found and (as_planned or not model.method.generator):
+    if found and (as_planned or not model.sampler):
         return found
     found = metrics.store(folder, metrics.measure(model, data, plan))
-    if model.method.generator:
+    if model.sampler:
         for what in found["left_out"]:
             tell(f"Left out: {what}")
     return found
@@ -122,7 +127,16 @@ def run(values: flags.FlagValues) -> None:
     rows, plan, request = _rows(values), options.plan(values), options.data_request(values)
     out = options.optional_path(values, "out") or _default_out(values, request)
     request.check_outside(out)
-    everything, first = catalogue.read(request), values.seed or 0
+    first = values.seed or 0
+
+    @functools.lru_cache(2)
+    def read_once(size: int | None, how: Preprocessing) -> Dataset:
+        return catalogue.read(dataclasses.replace(request, image_size=size), how)
+
+    def read(asked: catalogue.Request, how: Preprocessing) -> Dataset:
+        return read_once(asked.image_size, how)
+
+    read(request, USUAL)  # a mistake in the data is told before Keras loads
     runtime.start()
     from r3cgan_tf.report import comparison
 
@@ -132,20 +146,22 @@ def run(values: flags.FlagValues) -> None:
     for number, (seed, (name, row)) in enumerate(runs, 1):
         tell(f"Run {number} of {len(runs)}: {name}, seed {seed}")
         asked = dataclasses.replace(request, labels=row.labels)
-        data = catalogue.hide_labels(asked, everything, seed)
-        settings = presets.resolve(values.preset, request.with_defaults(row.typed | {"seed": seed}))
+        data = {k: v for k, v in dataclasses.asdict(asked).items() if v is not None}
         run_dir = out / "runs" / files.safe_name(name) / f"seed{seed}"
+        order = Order(
+            row.typed | {"seed": seed}, data, run_dir, values.preset, read=read, whole=True
+        )
         try:
-            summary = session.train(Job(data, Record.of(data, settings, asked), run_dir))
+            summary = session.train(Job(*prepare(order, Cluster())))
         except Diverged as error:
             tell(f"{error} The table leaves this run out.")
             continue
-        model = Model(run_dir)
-        found = _measured(model, RunFolder(run_dir), everything, plan)
+        model = Model.open(run_dir)
+        found = _measured(model, RunFolder(run_dir), model.record.read(request, read), plan)
         results[name].append(comparison.figures(summary, found, plan))
-        if model.method.generator and seed == first:
-            title = name if model.method.by_class else f"{name} (no class)"
-            samples[title] = comparison.samples(model.method)
+        if model.sampler and seed == first:
+            title = name if model.sampler.by_class else f"{name} (no class)"
+            samples[title] = comparison.samples(model.sampler)
         gc.collect()  # a traced step is a large cycle
     caption = (
         f"Mean and standard deviation over the seeds from {first}. Samples are measured in "

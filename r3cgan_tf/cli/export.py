@@ -16,4 +16,4 @@ def define(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues) -> None:
     run_dir, out = options.path(values, "run_dir"), options.path(values, "out")
     os.environ["KERAS_BACKEND"] = "tensorflow"  # checkpoints are the same under any backend
-    print(f"Wrote {Model(run_dir).export(out)}")
+    print(f"Wrote {Model.open(run_dir).export(out)}")

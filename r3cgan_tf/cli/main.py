@@ -3,14 +3,27 @@
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from types import ModuleType
 
 from absl import flags
 
-from r3cgan_tf.cli import compare, evaluate, export, inspect, predict, report, sample, train
+from r3cgan_tf.cli import (
+    compare,
+    evaluate,
+    export,
+    inspect,
+    options,
+    predict,
+    report,
+    sample,
+    settings,
+    train,
+)
 from r3cgan_tf.cli.options import program
 from r3cgan_tf.errors import UserError
+from r3cgan_tf.methods import registry
+from r3cgan_tf.support import code
 
 COMMANDS: dict[str, ModuleType] = {
     "train": train,
@@ -22,25 +35,42 @@ COMMANDS: dict[str, ModuleType] = {
     "export": export,
     "inspect": inspect,
 }
+_TRAINING = ("train", "compare")  # the commands that take methods' options
 
 
-def _help(name: str, values: flags.FlagValues) -> str:
+def _help(name: str, values: flags.FlagValues, hidden: Collection[str] = ()) -> str:
     lines = [f"Usage: {program()} [command] [--flag=value ...]", "", "Commands:"]
     lines += [f"  {each:10}{module.__doc__}" for each, module in COMMANDS.items()]
     lines += ["", f"Flags of {name} (--flagfile=FILE reads them from a file):"]
-    for flag in dict.fromkeys(values[each] for each in list(values)):
+    for flag in dict.fromkeys(values[each] for each in list(values) if each not in hidden):
         lines += [f"  --{flag.name}", flags.text_wrap(flag.help, indent=" " * 6)]
+    if hidden:
+        lines += ["", "`--method=NAME --help` adds that method's options. --helpfull lists all."]
     return "\n".join(lines)
+
+
+def _hidden(name: str, methods: list[str]) -> set[str]:
+    """The flags that few need, but for the options of the `methods` that were named."""
+    if name not in _TRAINING:
+        return set()
+    own = {option for method in methods for option in registry.options_of(method)}
+    rare = set(registry.all_options()) - set(settings.EVERYONES) - own
+    return rare | set(train.RARE if name == "train" else ())
 
 
 def _run(arguments: list[str]) -> None:
     name = arguments[0] if arguments and arguments[0] in COMMANDS else "train"
     values = flags.FlagValues()
     COMMANDS[name].define(values)
-    if {"--help", "-h", "--helpfull", "--helpshort"} & set(arguments) or arguments == ["help"]:
-        print(_help(name, values))
-        return
     try:
+        for file in options.ahead(arguments, "code") if "code" in values else ():
+            code.load(file)
+        methods = settings.methods_in(arguments) if name in _TRAINING else []
+        if name in _TRAINING:
+            settings.define(values, methods)
+        if {"--help", "-h", "--helpfull", "--helpshort"} & set(arguments) or arguments == ["help"]:
+            print(_help(name, values, () if "--helpfull" in arguments else _hidden(name, methods)))
+            return
         words = values(["r3cgan", *arguments])[1:]
     except flags.Error as error:
         raise UserError(f"{error}\nSee `{program()} {name} --help`.") from None

@@ -6,35 +6,32 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from absl import flags
 
-from r3cgan_tf.config import MAX_SEED, Settings
-from r3cgan_tf.data.catalogue import NAMED, Request
+from r3cgan_tf.config import MAX_SEED
+from r3cgan_tf.data.catalogue import DEFAULT, NAMED, Request
 from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.evaluation.plan import EXTRACTORS, Plan
 from r3cgan_tf.evaluation.real_data import of_run
-from r3cgan_tf.runs import presets
-from r3cgan_tf.runs.folder import Record
+from r3cgan_tf.runs.record import Record
 
-RUNS = Path("runs")
 
-_DEFINERS: dict[Any, Any] = {
-    bool: flags.DEFINE_bool,
-    int: flags.DEFINE_integer,
-    float: flags.DEFINE_float,
-    str: flags.DEFINE_string,
-}
+def ahead(arguments: Sequence[str], name: str) -> list[str]:
+    """The values of one flag, before the others are defined."""
+    words = "\0".join(flags.FlagValues().read_flags_from_files(list(arguments)))
+    return re.findall(rf"(?:^|\0)--?{name}[=\0]([^\0]+)", words)
 
 
 def define_data(values: flags.FlagValues) -> None:
     names = ", ".join(NAMED)
     flags.DEFINE_string(
         "dataset",
-        "digits",
+        DEFAULT,
         f"{names}, tfds:NAME, or the path of a folder, .zip, .npz or labels .csv.",
         flag_values=values,
     )
@@ -55,8 +52,15 @@ def define_data(values: flags.FlagValues) -> None:
 
 
 def data_request(values: flags.FlagValues) -> Request:
+    if not values.dataset:
+        raise UserError("--dataset is empty. Give a path or a name.")
     data_dir = optional_path(values, "data_dir")
     return Request(values.dataset, data_dir, values.labels, values.image_size)
+
+
+def typed_data(values: flags.FlagValues) -> dict[str, Any]:
+    request = dataclasses.asdict(data_request(values))
+    return {name: value for name, value in request.items() if values[name].present}
 
 
 def define_moved_data(values: flags.FlagValues) -> None:
@@ -66,23 +70,6 @@ def define_moved_data(values: flags.FlagValues) -> None:
 
 def real_data(values: flags.FlagValues, record: Record) -> Dataset:
     return of_run(record, values.dataset, optional_path(values, "data_dir"))
-
-
-def define_settings(values: flags.FlagValues) -> None:
-    flags.DEFINE_enum(
-        "preset",
-        None,
-        presets.NAMES,
-        "The values of the flags below that are not typed. Default: gpu if there is one, else cpu.",
-        flag_values=values,
-    )
-    for field in dataclasses.fields(Settings):
-        _DEFINERS[field.type](field.name, None, field.metadata["help"], flag_values=values)
-
-
-def typed_settings(values: flags.FlagValues) -> dict[str, Any]:
-    names = (field.name for field in dataclasses.fields(Settings))
-    return {name: values[name].value for name in names if values[name].value is not None}
 
 
 def define_evaluation(values: flags.FlagValues, default: Plan) -> None:
@@ -108,14 +95,18 @@ def plan(values: flags.FlagValues, seed: int = 0) -> Plan:
     return Plan(values.extractor, values.samples, seed, values.extractor_path)
 
 
-def default_folder(name: str, digest: bytes) -> Path:
-    """The same command finds the same folder, and any other gets its own."""
-    stem = re.sub(r"\W+", "-", name)[:40].strip("-")
-    return RUNS / f"{stem}-{digest.hex()[:8]}"
-
-
 def define_run_dir(values: flags.FlagValues) -> None:
     flags.DEFINE_string("run_dir", None, "The folder that `train` wrote.", flag_values=values)
+    define_code(values)
+
+
+def define_code(values: flags.FlagValues) -> None:
+    flags.DEFINE_multi_string(
+        "code",
+        [],
+        "A Python file to import first, if the run has a method or layers of your own.",
+        flag_values=values,
+    )
 
 
 def define_seed(values: flags.FlagValues, purpose: str) -> None:

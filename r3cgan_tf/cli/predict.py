@@ -55,9 +55,9 @@ def _images(path: Path) -> tuple[Source, Iterator[str]]:
 
 
 def _rows(model: Model, source: Source, names: Iterable[str]) -> Iterator[Row]:
-    failures = 0
+    failures, (_, size, channels), how = 0, model.shape, model.record.preprocessing
     with progress_bar("Predicting") as bar:
-        for good, images, skipped in decode_all(source, names, *model.shape[1:]):
+        for good, images, skipped in decode_all(source, names, size, channels, how):
             labels, confidence, _ = model.predict(images)
             yield from map(Row, good, map(str, labels), confidence.tolist())
             for file, reason in skipped:
@@ -90,7 +90,7 @@ def run(values: flags.FlagValues) -> None:
     source, names = _images(options.path(values, "images"))
     if out:
         _check_replaceable(out)
-    rows: Iterable[Row] = _rows(Model(run_dir), source, names)
+    rows: Iterable[Row] = _rows(Model.open(run_dir), source, names)
     if values.least_confident:
         readable = (row for row in rows if row.confidence)
         rows = heapq.nsmallest(values.least_confident, readable, key=lambda row: row[::-1])

@@ -27,9 +27,9 @@ def run(values: flags.FlagValues) -> None:
     data = options.real_data(values, folders[0].record())
     for folder in folders[1:]:
         real_data.fitting(folder.record(), data)
-    models = [Model(path) for path in paths]
+    models = [Model.open(path) for path in paths]
     from r3cgan_tf.evaluation import metrics
-    from r3cgan_tf.report import page as report
+    from r3cgan_tf.report import page
 
     asked = any(values[name].present for name in ("extractor", "extractor_path", "samples"))
     names = [path.resolve().name for path in paths]
@@ -40,7 +40,7 @@ def run(values: flags.FlagValues) -> None:
         found = metrics.stored(folder, model.step)
         if asked or not (found and found["extractors"]):
             found = metrics.store(folder, metrics.measure(model, data, plan))
-        runs.append(report.Run(name, folder, model, found))
+        runs.append(page.Run(name, folder, model, found))
     with files.replacing(folders[0].report, "w", encoding="utf-8", errors="replace") as file:
-        file.write(report.render(runs, data))
+        file.write(page.render(runs, data))
     print(f"Wrote {folders[0].report}")

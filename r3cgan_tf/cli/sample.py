@@ -43,7 +43,7 @@ def define(values: flags.FlagValues) -> None:
 
 def _write_files(model: Model, classes: list[int], out: Path, values: flags.FlagValues) -> str:
     total = values.per_class * len(classes)
-    names = [model.classes[k] for k in classes] if model.method.by_class else [None]
+    names = [model.classes[k] for k in classes] if model.checked_sampler().by_class else [None]
     with progress_bar("Sampling", total=total) as bar:
         for name in names:
             folder = out / (NO_CLASS if name is None else files.safe_name(name))
@@ -60,8 +60,9 @@ def _write_files(model: Model, classes: list[int], out: Path, values: flags.Flag
 
 def _write_picture(model: Model, classes: list[int], out: Path, values: flags.FlagValues) -> Path:
     from r3cgan_tf.inference import pictures
+    from r3cgan_tf.inference.sampler import truncated
 
-    method, limit, animated = model.method, values.truncation, values.format != "grid"
+    sampler, limit, animated = model.checked_sampler(), values.truncation, values.format != "grid"
     if animated and max(len(classes), values.per_class) > _MAX_ANIMATED:
         raise UserError(
             f"An animation takes up to {_MAX_ANIMATED} classes, and as many images of each. "
@@ -70,13 +71,13 @@ def _write_picture(model: Model, classes: list[int], out: Path, values: flags.Fl
     if len(classes) * values.per_class > _MAX_GRID_TILES:
         raise UserError(f"A grid holds up to {_MAX_GRID_TILES:,} images. Lower --per_class.")
     rng = np.random.default_rng(values.seed)
-    a, b = (pictures.grid_noise(rng, len(classes), values.per_class, method) for _ in range(2))
+    a, b = (pictures.grid_noise(rng, len(classes), values.per_class, sampler) for _ in range(2))
     if values.format == "z_animation":
-        frames = pictures.z_frames(method, classes, a, b, limit)
+        frames = pictures.z_frames(sampler, classes, a, b, limit)
     elif values.format == "class_animation":
-        frames = pictures.class_frames(method, classes, pictures.truncated(a, limit))
+        frames = pictures.class_frames(sampler, classes, truncated(a, limit))
     else:
-        frames = iter([pictures.class_grid(method, classes, pictures.truncated(a, limit))])
+        frames = iter([pictures.class_grid(sampler, classes, truncated(a, limit))])
     first, *others = map(pictures.mosaic, frames)
     out.mkdir(parents=True, exist_ok=True)
     path = out / f"{values.format}-seed{values.seed}.{'gif' if animated else 'png'}"
@@ -88,12 +89,12 @@ def run(values: flags.FlagValues) -> None:
     run_dir, out = options.path(values, "run_dir"), options.path(values, "out")
     if not 0 <= values.truncation < math.inf:
         raise UserError(f"--truncation must be 0 or more, not {values.truncation}.")
-    model = Model(run_dir)
-    from r3cgan_tf.inference.served import check_generator
-
-    check_generator(model.method, by_class=bool(values.label) or values.format == "class_animation")
-    if not model.method.by_class:
-        tell(f"--method={model.record.settings.method} cannot generate by class. These have none.")
+    model = Model.open(run_dir)
+    sampler = model.checked_sampler(
+        by_class=bool(values.label) or values.format == "class_animation"
+    )
+    if not sampler.by_class:
+        tell(f"--method={model.record.method} cannot generate by class. These have none.")
     classes = [model.class_index(name) for name in values.label or model.classes]
     write = _write_files if values.format == "files" else _write_picture
     print(f"Wrote {write(model, classes, out, values)}")

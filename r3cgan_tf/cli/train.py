@@ -6,15 +6,18 @@ from typing import Any
 
 from absl import flags
 
-from r3cgan_tf.cli import options
-from r3cgan_tf.config import Settings
-from r3cgan_tf.data import catalogue
+from r3cgan_tf.cli import options, settings
 from r3cgan_tf.data.dataset import Dataset
-from r3cgan_tf.runs import presets
-from r3cgan_tf.runs.folder import Record
 from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training import cluster, session
 from r3cgan_tf.training.job import Job, Routine
+from r3cgan_tf.training.order import Order, prepare
+
+# Left out of the short help.
+RARE = (
+    *("init_from", "replicas", "checkpoint_seconds", "evaluate_seconds", "code"),
+    *("extractor", "extractor_path", "samples"),
+)
 
 
 def define(values: flags.FlagValues) -> None:
@@ -41,7 +44,7 @@ def define(values: flags.FlagValues) -> None:
         flag_values=values,
     )
     options.define_evaluation(values, Routine.evaluation)
-    options.define_settings(values)
+    options.define_code(values)
 
 
 def _announce(data: Dataset, run_dir: Path) -> None:
@@ -70,19 +73,17 @@ def _conclude(summary: dict[str, Any], run_dir: Path) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    typed, request = options.typed_settings(values), options.data_request(values)
-    seed = Settings.of(typed).seed
     routine = Routine(values.checkpoint_seconds, values.evaluate_seconds, options.plan(values))
-    chosen = options.optional_path(values, "run_dir")
-    request.check_outside(chosen or options.RUNS)
-    joined = cluster.join(values.replicas)
-    data = catalogue.load(request, seed)
-    settings = presets.resolve(values.preset, request.with_defaults(typed))
-    record = Record.of(data, settings, request, values.init_from)
-    run_dir = chosen or options.default_folder(
-        Path(request.dataset).resolve().stem, record.digest()
+    order = Order(
+        settings.typed(values),
+        options.typed_data(values),
+        options.optional_path(values, "run_dir"),
+        values.preset,
+        values.init_from,
     )
-    _announce(data, run_dir)
-    summary = session.train(Job(data, record, run_dir, routine, joined))
+    joined = cluster.join(values.replicas)
+    job = Job(*prepare(order, joined), routine, joined)
+    _announce(job.data, job.run_dir)
+    summary = session.train(job)
     if joined.is_chief:
-        _conclude(summary, run_dir)
+        _conclude(summary, job.run_dir)

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from r3cgan_tf.config import default_size
 from r3cgan_tf.data import images as pictures
 from r3cgan_tf.data.dataset import UNLABELLED, Dataset, Split, classes_of, indexed
+from r3cgan_tf.data.preprocessing import USUAL, Preprocessing, default_size
 from r3cgan_tf.errors import UserError
 
 MAX_NPZ_BYTES = 8 << 30
@@ -36,13 +36,14 @@ def as_images(images: ArrayLike, name: str) -> np.ndarray:
     return (np.rint(shaped * 255.0) if top == 1 else shaped).astype(np.uint8)
 
 
-def fitted(images: np.ndarray, size: int, channels: int) -> np.ndarray:
+def fitted(images: np.ndarray, size: int, channels: int, how: Preprocessing) -> np.ndarray:
     """Cropped, resized and converted as image files are."""
     if images.shape[1:] == (size, size, channels):
         return np.ascontiguousarray(images)
     result = np.empty((len(images), size, size, channels), np.uint8)
     for row, image in zip(result, images, strict=True):
-        row[:] = np.atleast_3d(np.asarray(pictures.fit(pictures.to_image(image), size, channels)))
+        square = pictures.fit(pictures.to_image(image), size, channels, how)
+        row[:] = np.atleast_3d(np.asarray(square))
     return result
 
 
@@ -69,6 +70,7 @@ def from_arrays(
     y_test: ArrayLike | None = None,
     *,
     size: int | None = None,
+    how: Preprocessing = USUAL,
     names: Sequence[str] | None = None,
 ) -> Dataset:
     """Classes are named by their numbers, or by `names`, which the numbers then index."""
@@ -83,8 +85,8 @@ def from_arrays(
     classes = classes_of(labels, test_labels)
     shape = size or default_size([images.shape[1:3]]), 1 if images.shape[3] < 3 else 3
     data = Dataset(
-        Split(fitted(images, *shape), indexed(labels, classes)),
-        Split(fitted(test_images, *shape), indexed(test_labels, classes)),
+        Split(fitted(images, *shape, how), indexed(labels, classes)),
+        Split(fitted(test_images, *shape, how), indexed(test_labels, classes)),
         classes,
     )
     if names is None:
@@ -94,7 +96,7 @@ def from_arrays(
     return dataclasses.replace(data, classes=tuple(names[int(number)] for number in classes))
 
 
-def read_npz(path: Path, size: int | None) -> Dataset:
+def read_npz(path: Path, size: int | None, how: Preprocessing = USUAL) -> Dataset:
     keys = ("x_train", "y_train", "x_test", "y_test")
     try:
         with zipfile.ZipFile(path) as archive:
@@ -107,4 +109,4 @@ def read_npz(path: Path, size: int | None) -> Dataset:
             parts = [arrays.get(key) for key in keys]
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise UserError(f"Cannot read {path} as an .npz of plain arrays: {error}.") from None
-    return from_arrays(*parts, size=size)
+    return from_arrays(*parts, size=size, how=how)

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from r3cgan_tf.config import default_size
 from r3cgan_tf.data import images
 from r3cgan_tf.data.dataset import Skipped
 from r3cgan_tf.data.decoding import Decoded, decode_all
+from r3cgan_tf.data.preprocessing import Preprocessing, default_size
 from r3cgan_tf.data.sources import Source
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.support import files
@@ -31,7 +31,7 @@ def _typical_size(source: Source, names: list[str]) -> int:
     return default_size(shapes)
 
 
-def _build(entry: Path, source: Source, names: list[str], size: int) -> None:
+def _build(entry: Path, source: Source, names: list[str], size: int, how: Preprocessing) -> None:
     """Writes the pixels, then the index. An entry without its index counts as absent."""
     entry.mkdir(mode=0o700)
     if len(names) * size * size * 4 > shutil.disk_usage(entry).free:
@@ -46,7 +46,7 @@ def _build(entry: Path, source: Source, names: list[str], size: int) -> None:
         open(entry / "1", "wb") as grey,
         progress_bar("Decoding", total=len(names)) as bar,
     ):
-        for chunk in decode_all(source, names, size, 3):
+        for chunk in decode_all(source, names, size, 3, how):
             red = chunk.images[..., :1]
             all_grey = all_grey and bool((chunk.images == red).all())
             if all_grey:
@@ -73,9 +73,11 @@ def _open(entry: Path, names: list[str]) -> Decoded:
     return Decoded(good, np.memmap(entry / str(shape[3]), np.uint8, "r", shape=shape), skipped)
 
 
-def decoded(source: Source, names: list[str], size: int | None, cache: Path) -> Decoded:
+def decoded(
+    source: Source, names: list[str], size: int | None, how: Preprocessing, cache: Path
+) -> Decoded:
     """The images of `names`, decoded now only if they changed since the last time."""
-    key = hashlib.sha256(ascii((source.path.resolve(), size)).encode()).hexdigest()[:16]
+    key = hashlib.sha256(ascii((source.path.resolve(), size, how)).encode()).hexdigest()[:16]
     home = cache / "decoded" / key
     home.mkdir(parents=True, exist_ok=True)
     entry = home / f"{_DECODER_VERSION}-{source.stamp(names)[:24]}"
@@ -84,5 +86,5 @@ def decoded(source: Source, names: list[str], size: int | None, cache: Path) -> 
             return _open(entry, names)
         for stale in home.glob("*-*"):
             shutil.rmtree(stale, ignore_errors=True)
-        _build(entry, source, names, size or _typical_size(source, names))
+        _build(entry, source, names, size or _typical_size(source, names), how)
         return _open(entry, names)

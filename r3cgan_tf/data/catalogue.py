@@ -11,13 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import platformdirs
 
-from r3cgan_tf.config import LENGTHS, check_image_size
+from r3cgan_tf.config import LENGTHS
 from r3cgan_tf.data.arrays import from_arrays, read_npz
 from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.data.own import folders, layouts
+from r3cgan_tf.data.preprocessing import USUAL, Preprocessing, check_image_size
 from r3cgan_tf.data.public import downloads, facescrub, publishers
 from r3cgan_tf.data.public.class_names import CIFAR10, CIFAR100, DIGITS, FASHION
 from r3cgan_tf.errors import UserError
+
+DEFAULT = "digits"
 
 
 def cache_home() -> Path:
@@ -28,7 +31,7 @@ def cache_home() -> Path:
 class Request:
     """The data flags."""
 
-    dataset: str
+    dataset: str  # empty where the data comes as arrays
     data_dir: str | Path | None = None
     labels: int | None = None
     image_size: int | None = None
@@ -42,7 +45,7 @@ class Request:
 
     @property
     def is_path(self) -> bool:
-        return self.dataset not in NAMED and not self.dataset.startswith("tfds:")
+        return self.dataset not in ("", *NAMED) and not self.dataset.startswith("tfds:")
 
     def found(self) -> "Request":
         """The same request, good from any working directory."""
@@ -67,18 +70,21 @@ class Request:
             raise UserError(f"{run_dir} is inside the data, {home}. Give a --run_dir outside it.")
 
 
-def _digits(request: Request) -> Dataset:
+def _digits(request: Request, how: Preprocessing) -> Dataset:
     from sklearn.datasets import load_digits
 
     digits = load_digits()
     images, labels = digits.images / 16, digits.target
     test, train = np.split(np.random.default_rng(0).permutation(len(labels)), [len(labels) // 5])
     parts = images[train], labels[train], images[test], labels[test]
-    return from_arrays(*parts, size=request.image_size)
+    return from_arrays(*parts, size=request.image_size, how=how)
 
 
 def _published(
-    parse: Callable[[Path], publishers.Published | None], names: tuple[str, ...], request: Request
+    parse: Callable[[Path], publishers.Published | None],
+    names: tuple[str, ...],
+    request: Request,
+    how: Preprocessing,
 ) -> Dataset:
     try:
         found = parse(request.folder)
@@ -88,19 +94,19 @@ def _published(
             "Download them again."
         ) from None
     if found:
-        return from_arrays(*found.train, *found.test, size=request.image_size, names=names)
+        return from_arrays(*found.train, *found.test, size=request.image_size, how=how, names=names)
     if request.dataset == "svhn":
         downloads.fetch_svhn(request.folder)
-        return _published(parse, names, request)
-    data = downloads.read_tfds(request.dataset, request.folder, request.image_size)
+        return _published(parse, names, request, how)
+    data = downloads.read_tfds(request.dataset, request.folder, request.image_size, how)
     return dataclasses.replace(data, classes=names)
 
 
-def _facescrub(request: Request) -> Dataset:
-    return facescrub.read(request.folder, request.image_size, cache_home())
+def _facescrub(request: Request, how: Preprocessing) -> Dataset:
+    return facescrub.read(request.folder, request.image_size, how, cache_home())
 
 
-Reader = Callable[[Request], Dataset]
+Reader = Callable[[Request, Preprocessing], Dataset]
 
 
 class Named(NamedTuple):
@@ -124,21 +130,21 @@ NAMED = {
 }
 
 
-def read(request: Request) -> Dataset:
+def read(request: Request, how: Preprocessing = USUAL) -> Dataset:
     """The data with every label that it has: for evaluation, and never for training."""
     name, size = request.dataset, request.image_size
     if name in NAMED:
-        return NAMED[name].read(request)
+        return NAMED[name].read(request, how)
     if name.startswith("tfds:"):
-        return downloads.read_tfds(name.removeprefix("tfds:"), request.folder, size)
+        return downloads.read_tfds(name.removeprefix("tfds:"), request.folder, size, how)
     path = Path(name).expanduser()
     if not name or not path.exists():
         raise UserError(
             f"--dataset={name} is no file or folder, and none of {', '.join(NAMED)} or tfds:NAME."
         )
     if path.is_file() and path.suffix.lower() == ".npz":
-        return read_npz(path, size)
-    return folders.read(path, size, cache_home())
+        return read_npz(path, size, how)
+    return folders.read(path, size, how, cache_home())
 
 
 def hide_labels(request: Request, data: Dataset, seed: int) -> Dataset:

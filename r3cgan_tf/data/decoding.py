@@ -13,6 +13,7 @@ import numpy as np
 
 from r3cgan_tf.data import images
 from r3cgan_tf.data.dataset import Skipped
+from r3cgan_tf.data.preprocessing import Preprocessing
 from r3cgan_tf.data.sources import Source, open_source
 
 # Threads start at once, but small files spend their time in Python and need processes.
@@ -27,11 +28,13 @@ class Decoded(NamedTuple):
     skipped: list[Skipped]
 
 
-def _decode(source: Source, names: list[str], size: int, channels: int) -> Decoded:
+def _decode(
+    source: Source, names: list[str], size: int, channels: int, how: Preprocessing
+) -> Decoded:
     good, pixels, skipped = [], [], []
     for name in names:
         try:
-            pixels.append(images.decode(source.read(name), size, channels))
+            pixels.append(images.decode(source.read(name), size, channels, how))
             good.append(name)
         except images.UnreadableImage as error:
             skipped.append(Skipped(name, str(error)))
@@ -42,11 +45,15 @@ def _decode(source: Source, names: list[str], size: int, channels: int) -> Decod
 _reopened = functools.cache(open_source)  # once in each worker, which lives for one job
 
 
-def _decode_in_process(path: Path, names: list[str], size: int, channels: int) -> Decoded:
-    return _decode(_reopened(path), names, size, channels)
+def _decode_in_process(
+    path: Path, names: list[str], size: int, channels: int, how: Preprocessing
+) -> Decoded:
+    return _decode(_reopened(path), names, size, channels, how)
 
 
-def decode_all(source: Source, names: Iterable[str], size: int, channels: int) -> Iterator[Decoded]:
+def decode_all(
+    source: Source, names: Iterable[str], size: int, channels: int, how: Preprocessing
+) -> Iterator[Decoded]:
     rest = iter(names)
     first = list(itertools.islice(rest, _FILES_FOR_PROCESSES))
     rest, workers = itertools.chain(first, rest), min(loky.cpu_count(), _MAX_WORKERS)
@@ -61,7 +68,7 @@ def decode_all(source: Source, names: Iterable[str], size: int, channels: int) -
     pending: collections.deque[Future[Decoded]] = collections.deque()
     with pool:
         while some := list(itertools.islice(rest, chunk)):
-            pending.append(pool.submit(work, some, size, channels))
+            pending.append(pool.submit(work, some, size, channels, how))
             if len(pending) > 2 * workers:
                 yield pending.popleft().result()
         while pending:

@@ -7,8 +7,9 @@ import warnings
 import numpy as np
 from PIL import Image, ImageOps
 
+from r3cgan_tf.data.preprocessing import USUAL, Preprocessing
+
 MAX_PIXELS = 80_000_000
-BACKGROUND = 255  # transparency goes on white
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
 # Decoding a JPEG at a fraction of its size is much faster. This margin keeps it antialiased.
@@ -35,7 +36,7 @@ def open_image(content: bytes) -> Image.Image:
     return image
 
 
-def decode(content: bytes, size: int, channels: int) -> bytes:
+def decode(content: bytes, size: int, channels: int, how: Preprocessing = USUAL) -> bytes:
     """The raw pixels [size, size, channels] of an image file, upright and opaque."""
     image = open_image(content)
     try:
@@ -43,7 +44,7 @@ def decode(content: bytes, size: int, channels: int) -> bytes:
         image.load()
         if image.info or image.format == "TIFF":  # most small files have no metadata to parse
             _turn_upright(image)
-        return fit(image, size, channels).tobytes()
+        return fit(image, size, channels, how).tobytes()
     except Exception as error:
         raise UnreadableImage(f"damaged or cut short: {error}") from None
 
@@ -54,33 +55,37 @@ def _turn_upright(image: Image.Image) -> None:
         ImageOps.exif_transpose(image, in_place=True)
 
 
-def fit(image: Image.Image, size: int, channels: int) -> Image.Image:
-    """The centre square, resized with antialiasing, as 8-bit grey or RGB."""
-    if image.width != image.height:
+def fit(image: Image.Image, size: int, channels: int, how: Preprocessing = USUAL) -> Image.Image:
+    """A square, resized with antialiasing, as 8-bit grey or RGB."""
+    if how.crop == "centre" and image.width != image.height:
         side = min(image.size)
         left, top = (image.width - side) // 2, (image.height - side) // 2
         image = image.crop((left, top, left + side, top + side))
     if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(image)
+        image = _to_eight_bits(image, how)
     if image.has_transparency_data:
-        backdrop = Image.new("RGBA", image.size, (BACKGROUND,) * 3)
+        backdrop = Image.new("RGBA", image.size, (how.background,) * 3)
         image = Image.alpha_composite(backdrop, image.convert("RGBA"))
     mode = "L" if channels == 1 else "RGB"
     if image.mode != mode:
         image = image.convert(mode)
-    return image if image.width == size else image.resize((size, size), Image.Resampling.BICUBIC)
+    return (
+        image
+        if image.size == (size, size)
+        else image.resize((size, size), Image.Resampling.BICUBIC)
+    )
 
 
-def _to_eight_bits(image: Image.Image) -> Image.Image:
+def _to_eight_bits(image: Image.Image, how: Preprocessing) -> Image.Image:
     """Pillow's own conversion clips deep grey to white."""
     values = np.asarray(image)
     if image.mode == "F":
         if not 0 <= values.min() <= values.max() <= 1:
             raise ValueError("floating-point pixels outside 0 to 1")
         return Image.fromarray(np.rint(values * 255).astype(np.uint8))
-    grey = (values.clip(0, 0xFFFF) >> 8).astype(np.uint8)
+    grey = (values.clip(0, (1 << how.deep_bits) - 1) >> (how.deep_bits - 8)).astype(np.uint8)
     if "transparency" in image.info:
-        grey[values == image.info["transparency"]] = BACKGROUND
+        grey[values == image.info["transparency"]] = how.background
     return Image.fromarray(grey)
 
 

@@ -108,18 +108,18 @@ def load(name: str, given: str | Path | None = None) -> Extractor:
     if name in HUB_MODELS and path.is_dir():
         path /= "model.safetensors"
 
-    def apply(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if len(images) == 1:  # see kernels.conv
-            features, logits = apply(images[[0, 0]])
-            return features[:1], logits[:1]
-        spec = tf.TensorSpec((None, *images.shape[1:]), tf.uint8)
-        outputs = compiled.get_concrete_function(spec)(tf.constant(images))
-        return outputs[0].numpy(), outputs[1].numpy()
+    from r3cgan_tf.inference.compiled import Compiled
 
-    @tf.function(autograph=False)
-    def compiled(images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def extract(images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         rgb = tf.tile(images, (1, 1, 1, 3 // images.shape[-1]))
         return network(tf.cast(rgb, tf.float32) / 255)
+
+    @functools.cache
+    def compiled(shape: tuple[int, ...]) -> Compiled:
+        return Compiled(extract, [(shape, "uint8")], backend="tensorflow")
+
+    def apply(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return compiled(images.shape[1:])(images)
 
     try:
         network = _ported(name, path) if name in HUB_MODELS else _saved_inception(path)

@@ -8,10 +8,10 @@ from r3cgan_tf.data.dataset import Dataset, Split
 from r3cgan_tf.errors import Unavailable
 from r3cgan_tf.evaluation import neighbours
 from r3cgan_tf.evaluation.plan import Plan
-from r3cgan_tf.evaluation.sample_scores import Scorer, class_mix, samples
-from r3cgan_tf.inference import served as inference
+from r3cgan_tf.evaluation.sample_scores import Scorer, class_mix
 from r3cgan_tf.inference.model import Model
-from r3cgan_tf.methods.contract import Method
+from r3cgan_tf.inference.predictor import Predictor
+from r3cgan_tf.inference.sampler import Sampler
 from r3cgan_tf.runs.folder import RunFolder
 from r3cgan_tf.support import files
 
@@ -21,19 +21,21 @@ _PIXEL_SAMPLES = 1000
 
 
 def measure(model: Model, data: Dataset, plan: Plan) -> Metrics:
-    method, name = model.method, f"--method={model.record.settings.method}"
+    sampler, name = model.sampler, f"--method={model.record.method}"
     found: Metrics = {"step": model.step, "classes": list(model.classes)}
     by_extractor, left_out = {}, []
-    if len(data.test.labels):
-        found |= _of_classifier(method, data.test)
+    if not model.classifies:
+        left_out.append(f"The test error: {name} trains its classifier in a later stage.")
+    elif len(data.test.labels):
+        found |= _of_classifier(model.predictor, data.test)
     else:
         left_out.append("The test error: the data has no test split.")
-    if method.generator:
-        found |= _of_pixels(method, data, plan)
-        if not method.by_class:
+    if sampler:
+        found |= _of_pixels(model, sampler, data, plan)
+        if not sampler.by_class:
             left_out.append(f"Metrics by class: {name} cannot generate by class.")
         try:
-            by_extractor[plan.extractor] = Scorer(data, plan).in_full(method)
+            by_extractor[plan.extractor] = Scorer(data, plan).in_full(sampler)
         except Unavailable as error:
             left_out.append(f"{', '.join(plan.names).upper()}, precision and recall. {error}")
     else:
@@ -41,8 +43,8 @@ def measure(model: Model, data: Dataset, plan: Plan) -> Metrics:
     return found | {"extractors": by_extractor, "left_out": left_out}
 
 
-def _of_classifier(method: Method, test: Split) -> Metrics:
-    said, confusion = inference.predicted(method, test.images), np.zeros([method.task.classes] * 2)
+def _of_classifier(predictor: Predictor, test: Split) -> Metrics:
+    said, confusion = predictor.likeliest(test.images), np.zeros([len(predictor.classes)] * 2)
     np.add.at(confusion, (test.labels, said), 1)
     return {
         "test_error": round(100 * float(np.mean(said != test.labels)), 2),
@@ -51,23 +53,23 @@ def _of_classifier(method: Method, test: Split) -> Metrics:
     }
 
 
-def _of_pixels(method: Method, data: Dataset, plan: Plan) -> Metrics:
+def _of_pixels(model: Model, sampler: Sampler, data: Dataset, plan: Plan) -> Metrics:
     rng = np.random.default_rng(plan.seed)
     labels = class_mix(data, min(plan.samples, _PIXEL_SAMPLES), rng)
-    made = np.concatenate(list(samples(method, labels, rng)))
+    made = np.concatenate(list(sampler.stream(labels, rng)))
     unseen = data.test.images[rng.permutation(len(data.test.labels))[: len(made)]]
 
     def percent_of_copies(images: np.ndarray) -> float:
-        share = neighbours.share_of_copies(images, data.train.images, method.settings.flip)
+        share = neighbours.share_of_copies(images, data.train.images, model.record.settings["flip"])
         return round(100 * share, 2)
 
     copies = {"percent": percent_of_copies(made), "samples": len(made)}
     copies["training_images"] = len(data.train.labels)
     if len(unseen):
         copies["percent_of_test_images"] = percent_of_copies(unseen)
-    if not method.by_class:
+    if not (sampler.by_class and model.classifies):
         return {"near_copies": copies}
-    accuracy = 100 * float(np.mean(inference.predicted(method, made) == labels))
+    accuracy = 100 * float(np.mean(model.predictor.likeliest(made) == labels))
     return {"generated_accuracy": round(accuracy, 2), "near_copies": copies}
 
 

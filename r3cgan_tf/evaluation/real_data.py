@@ -6,7 +6,7 @@ from pathlib import Path
 from r3cgan_tf.data import catalogue
 from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.runs.folder import Record
+from r3cgan_tf.runs.record import Record
 from r3cgan_tf.support.progress import tell
 
 
@@ -22,11 +22,8 @@ def of_run(record: Record, dataset: str | None = None, data_dir: Path | None = N
     )
     if not dataset and request.is_path and not Path(request.dataset).exists():
         raise UserError(f"The run's data, {request.dataset}, is gone. Give its place as --dataset.")
-    data = fitting(record, catalogue.read(request))
-    if (
-        catalogue.hide_labels(request, data, record.settings.seed).fingerprint()
-        != record.fingerprint
-    ):
+    data = fitting(record, record.read(request))
+    if record.data_difference(record.with_hidden_labels(request, data)):
         tell("These training images or labels are not those that the run was trained on.")
     return data
 

@@ -11,9 +11,7 @@ from r3cgan_tf.data.dataset import UNLABELLED, Dataset
 from r3cgan_tf.evaluation import extractors, features, neighbours, tfgan
 from r3cgan_tf.evaluation.features import Rows
 from r3cgan_tf.evaluation.plan import Plan
-from r3cgan_tf.inference import pictures
-from r3cgan_tf.inference import served as inference
-from r3cgan_tf.methods.contract import Method
+from r3cgan_tf.inference.sampler import Sampler
 from r3cgan_tf.support.progress import progress_bar
 
 _MAX_NEIGHBOUR_POINTS = 10_000
@@ -25,11 +23,6 @@ def class_mix(data: Dataset, count: int, rng: np.random.Generator) -> np.ndarray
     return rng.permutation(known[((np.arange(count) + 0.5) * len(known) / count).astype(int)])
 
 
-def samples(method: Method, labels: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    for rows in inference.pieces(method, len(labels)):
-        yield inference.images(method, labels[rows], pictures.noise(rng, len(labels[rows]), method))
-
-
 class Scorer:
     def __init__(self, data: Dataset, plan: Plan) -> None:
         self.data, self.plan = data, plan
@@ -38,14 +31,14 @@ class Scorer:
         rows = self._drawn(np.arange(len(data.train.labels)))
         self.real = features.of_real(self.extractor, data.train.images, rows)
 
-    def overall(self, method: Method) -> dict[str, float]:
-        with self._generated(method) as (_, generated, logits):
+    def overall(self, sampler: Sampler) -> dict[str, float]:
+        with self._generated(sampler) as (_, generated, logits):
             return self._figures(generated, logits)
 
-    def in_full(self, method: Method) -> dict[str, Any]:
+    def in_full(self, sampler: Sampler) -> dict[str, Any]:
         """With the distance of each class, and with all that the figures depend on."""
-        with self._generated(method) as (labels, generated, logits):
-            by_class = self._by_class(generated, labels) if method.by_class else {}
+        with self._generated(sampler) as (labels, generated, logits):
+            by_class = self._by_class(generated, labels) if sampler.by_class else {}
             figures = self._figures(generated, logits) | by_class
         return {
             "weights": self.extractor.weights,
@@ -61,11 +54,11 @@ class Scorer:
         return np.random.default_rng(0).permutation(rows)[: self.plan.samples]
 
     @contextlib.contextmanager
-    def _generated(self, method: Method) -> Iterator[tuple[np.ndarray, Rows, Rows]]:
+    def _generated(self, sampler: Sampler) -> Iterator[tuple[np.ndarray, Rows, Rows]]:
         """Samples' labels, features and logits."""
         rng, count = np.random.default_rng(self.plan.seed), self.plan.samples
         labels = class_mix(self.data, count, rng)
-        made, home = samples(method, labels, rng), features.home()
+        made, home = sampler.stream(labels, rng), features.home()
         with tempfile.TemporaryFile(dir=home) as a, tempfile.TemporaryFile(dir=home) as b:
             found = features.extract(self.extractor, made, count, "Features of samples", a, b)
             yield labels, found[0], found[1]

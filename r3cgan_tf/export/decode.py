@@ -2,11 +2,13 @@
 
 import tensorflow as tf
 
-from r3cgan_tf.data.images import BACKGROUND, MAX_PIXELS
+from r3cgan_tf.data.images import MAX_PIXELS
+from r3cgan_tf.data.preprocessing import Preprocessing
 from r3cgan_tf.tensors import Tensor
 
 _HEADER_BYTES = 1 << 17
 _ORIENTATION_TAG = 0x0112
+_DEEP_GREY = 0x1000  # a PNG header's bit depth and colour type
 _LUMA = (0.299, 0.587, 0.114)
 
 
@@ -41,7 +43,12 @@ def _upright(image: Tensor, orientation: Tensor) -> Tensor:
     return tf.reverse(image, tf.where([among(3, 4, 7, 8), among(2, 3, 6, 7)])[:, 0])
 
 
-def _opaque_rgb(content: Tensor, header: Tensor) -> Tensor:
+def _deep(content: Tensor, bits: int) -> Tensor:
+    levels = tf.cast(tf.io.decode_png(content, 4, tf.uint16), tf.float32)
+    return tf.minimum(levels // [*[2.0 ** (bits - 8)] * 3, 256.0], 255)
+
+
+def _opaque_rgb(content: Tensor, header: Tensor, how: Preprocessing) -> Tensor:
     is_jpeg = tf.io.is_jpeg(content)
     pixels = tf.cond(
         is_jpeg,
@@ -56,7 +63,10 @@ def _opaque_rgb(content: Tensor, header: Tensor) -> Tensor:
 
     def png() -> Tensor:
         rgba = tf.cast(tf.io.decode_png(content, 4), tf.float32)
-        rgb = BACKGROUND + (rgba[..., :3] - BACKGROUND) * (rgba[..., 3:] / 255)
+        if how.deep_bits < 16:
+            deep_grey = _number(header, tf.constant(24, tf.int64), 2) == _DEEP_GREY
+            rgba = tf.cond(deep_grey, lambda: _deep(content, how.deep_bits), lambda: rgba)
+        rgb = how.background + (rgba[..., :3] - how.background) * (rgba[..., 3:] / 255)
         return tf.cast(tf.round(rgb), tf.uint8)
 
     with tf.control_dependencies([check]):
@@ -65,12 +75,13 @@ def _opaque_rgb(content: Tensor, header: Tensor) -> Tensor:
         )
 
 
-def decode(content: Tensor, size: int, channels: int) -> Tensor:
+def decode(content: Tensor, size: int, channels: int, how: Preprocessing) -> Tensor:
     header = tf.io.decode_raw(content[None], tf.uint8, fixed_length=_HEADER_BYTES)[0]
-    image = _upright(_opaque_rgb(content, header), _orientation(header))
-    height, width = tf.unstack(tf.shape(image)[:2])
-    side = tf.minimum(height, width)
-    image = tf.slice(image, [(height - side) // 2, (width - side) // 2, 0], [side, side, 3])
+    image = _upright(_opaque_rgb(content, header, how), _orientation(header))
+    if how.crop == "centre":
+        height, width = tf.unstack(tf.shape(image)[:2])
+        side = tf.minimum(height, width)
+        image = tf.slice(image, [(height - side) // 2, (width - side) // 2, 0], [side, side, 3])
     image = tf.image.resize(image, (size, size), "bicubic", antialias=True)
     if channels == 1:
         image = tf.reduce_sum(image * _LUMA, axis=-1, keepdims=True)

@@ -1,4 +1,4 @@
-"""Writes a method's served networks as a SavedModel."""
+"""Writes a run's `Predictor` and `Sampler` as a SavedModel."""
 
 import tempfile
 from collections.abc import Callable
@@ -8,41 +8,34 @@ import keras
 import tensorflow as tf
 
 from r3cgan_tf.export.decode import decode
-from r3cgan_tf.inference import served as inference
-from r3cgan_tf.methods.contract import Method, Served
+from r3cgan_tf.inference.predictor import Predictor
+from r3cgan_tf.inference.sampler import Sampler
 from r3cgan_tf.tensors import Tensor
 
 Outputs = dict[str, Tensor]
 Endpoint = tuple[Callable[..., Outputs], list[tf.TensorSpec]]
 
 
-def _frozen(network: Served) -> keras.StatelessScope:
-    """Puts its weights into the graph as constants. oneDNN is slow on one image without that."""
-    with tf.init_scope():
-        arrays = [variable.numpy() for variable in network.weights]
-    return keras.StatelessScope(list(zip(network.weights, map(tf.constant, arrays), strict=True)))
-
-
-def _classifier_endpoints(method: Method) -> dict[str, Endpoint]:
-    task = method.task
+def _classifier_endpoints(predictor: Predictor) -> dict[str, Endpoint]:
+    shape, names = predictor.shape, [name.encode(errors="replace") for name in predictor.classes]
 
     def classify(image: Tensor) -> Outputs:
-        with _frozen(method.classifier):
-            probabilities = inference.classify(method, image)
+        probabilities = predictor.compiled.in_graph(image)
         label = tf.argmax(probabilities, axis=1, output_type=tf.int32)
-        name = tf.gather(tf.constant([n.encode(errors="replace") for n in task.names]), label)
+        name = tf.gather(tf.constant(names), label)
         return {"probabilities": probabilities, "label": label, "name": name}
 
     def classify_bytes(image_bytes: Tensor) -> Outputs:
-        one = tf.TensorSpec(task.shape, tf.uint8)
         images = tf.map_fn(
-            lambda b: decode(b, *task.shape[1:]), image_bytes, fn_output_signature=one
+            lambda content: decode(content, *shape[1:], predictor.preprocessing),
+            image_bytes,
+            fn_output_signature=tf.TensorSpec(shape, tf.uint8),
         )
         return classify(images)
 
     # Keras makes the first one serving_default too.
     return {
-        "classify": (classify, [tf.TensorSpec((None, *task.shape), tf.uint8, "image")]),
+        "classify": (classify, [tf.TensorSpec((None, *shape), tf.uint8, "image")]),
         "classify_bytes": (classify_bytes, [tf.TensorSpec((None,), tf.string, "image_bytes")]),
     }
 
@@ -60,28 +53,27 @@ def _for_rest(sample: Callable[..., Outputs]) -> Callable[..., Outputs]:
     return lambda *inputs: {"png_bytes": sample(*inputs)["png"]}
 
 
-def _generator_endpoints(method: Method, generator: Served) -> dict[str, Endpoint]:
-    classes, latent = method.task.classes, method.settings.latent
+def _generator_endpoints(sampler: Sampler) -> dict[str, Endpoint]:
+    classes, latent = len(sampler.classes), sampler.latent
 
     def generate(label: Tensor, z: Tensor) -> Outputs:
         known = tf.reduce_all((label >= 0) & (label < classes))
         check = tf.debugging.Assert(known, [f"label must be from 0 to {classes - 1}"])
-        with _frozen(generator), tf.control_dependencies([check]):
-            return {"image": inference.generate(method, tf.identity(label), z)}
+        with tf.control_dependencies([check]):
+            return {"image": sampler.compiled.in_graph(tf.one_hot(label, classes), z)}
 
     def sample(label: Tensor, seed: Tensor) -> Outputs:
         return _sampled(lambda z: generate(label, z), seed, latent)
 
     def generate_any(z: Tensor) -> Outputs:
-        with _frozen(generator):
-            return {"image": inference.generate(method, None, z)}
+        return {"image": sampler.compiled.in_graph(None, z)}
 
     def sample_any(seed: Tensor) -> Outputs:
         return _sampled(generate_any, seed, latent)
 
     labels, seeds = (tf.TensorSpec((None,), tf.int32, name) for name in ("label", "seed"))
     noise = tf.TensorSpec((None, latent), tf.float32, "z")
-    if not method.by_class:  # other names, so that a name always has the same inputs
+    if not sampler.by_class:  # other names, so that a name always has the same inputs
         return {
             "generate_any": (generate_any, [noise]),
             "sample_any": (sample_any, [seeds]),
@@ -94,11 +86,11 @@ def _generator_endpoints(method: Method, generator: Served) -> dict[str, Endpoin
     }
 
 
-def export(method: Method, out: Path) -> Path:
+def export(predictor: Predictor, sampler: Sampler | None, out: Path) -> Path:
     archive = keras.export.ExportArchive()
-    endpoints = _classifier_endpoints(method)
-    if method.generator:
-        endpoints |= _generator_endpoints(method, method.generator)
+    endpoints = _classifier_endpoints(predictor)
+    if sampler:
+        endpoints |= _generator_endpoints(sampler)
     for name, (function, signature) in endpoints.items():
         archive.add_endpoint(name, tf.autograph.experimental.do_not_convert(function), signature)
     out.mkdir(parents=True, exist_ok=True)

@@ -1,60 +1,95 @@
-"""A trained classifier and generator."""
+"""A trained run, as users and commands hold it. It imports no framework until it has a run."""
 
+import functools
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from r3cgan_tf import methods
-from r3cgan_tf.data.arrays import as_images, fitted
 from r3cgan_tf.errors import UserError
+from r3cgan_tf.inference.predictions import Predictions
 from r3cgan_tf.runs.folder import Checkpoint, RunFolder
+from r3cgan_tf.runs.record import Record
 from r3cgan_tf.support import files, runtime
 from r3cgan_tf.support.progress import tell
 
+if TYPE_CHECKING:
+    from r3cgan_tf.inference.predictor import Predictor
+    from r3cgan_tf.inference.sampler import Sampler
+    from r3cgan_tf.methods.contract import Method
+
 PathLike = str | os.PathLike[str]
-
-
-class Predictions(NamedTuple):
-    labels: np.ndarray  # of the kind that training was given: numbers, or names
-    confidence: np.ndarray
-    probabilities: np.ndarray  # a column for each of `Model.classes`
 
 
 class Model:
     """Holds its weights in memory. Made by `fit` or `load`."""
 
-    def __init__(self, run_dir: PathLike) -> None:
+    def __init__(
+        self,
+        record: Record,
+        checkpoint: Checkpoint,
+        summary: dict[str, Any] | None,
+        given: Mapping[str, Any],
+    ) -> None:
+        runtime.start()
+        from r3cgan_tf.inference import rebuilding
+        from r3cgan_tf.inference.predictor import Predictor
+        from r3cgan_tf.inference.sampler import Sampler
+
+        self.record, self.summary, self._given = record, summary, given
+        self.classes, self.shape = record.task.names, record.task.shape
+        self._position, self.step = checkpoint.position, checkpoint.position.step
+        self.classifies = checkpoint.position.classifies
+        classifier, generator, by_class, self._served = rebuilding.served(
+            record, checkpoint.arrays, given
+        )
+        self._unserved = {
+            name: array
+            for name, array in checkpoint.arrays.items()
+            if name not in self._served and not name.startswith("optimizer/")
+        }
+        flip, task = record.settings["flip"], record.task
+        self._predictor = Predictor(classifier, task, record.preprocessing, flip=flip)
+        self.sampler: Sampler | None = None
+        if generator is not None:
+            self.sampler = Sampler(generator, task, record.settings["latent"], by_class=by_class)
+
+    @classmethod
+    def open(cls, run_dir: PathLike, given: Mapping[str, Any] | None = None) -> "Model":
         folder = RunFolder(Path(run_dir))
-        self.record, self.summary = folder.record(), folder.result()
-        self.classes, self.shape = self.record.task.names, self.record.task.shape
-        checkpoint = folder.trained()
-        self.step = checkpoint.position.step
-        if self.summary is None:
-            tell(f"The run in {run_dir} is not finished. Using its weights of step {self.step:,}.")
-        self.method = methods.build(self.record.settings, self.record.task)
-        checkpoint.restore(variables := self.method.variables())
-        arrays = {name: checkpoint.arrays[name] for name in variables}
-        self._checkpoint = Checkpoint(checkpoint.position, arrays)
-        # An optimizer's first variable counts its steps. A saved model has no optimizer.
-        self._classifies = checkpoint.arrays.get("optimizer/classifier/0") != 0
+        record, summary, checkpoint = folder.record(), folder.result(), folder.trained()
+        if summary is None:
+            step = checkpoint.position.step
+            tell(f"The run in {run_dir} is not finished. Using its weights of step {step:,}.")
+        return cls(record, checkpoint, summary, given or {})
+
+    @property
+    def predictor(self) -> "Predictor":
+        self._check_classifier()
+        return self._predictor
+
+    @functools.cached_property
+    def method(self) -> "Method":
+        """With the networks that only training needs."""
+        from r3cgan_tf.inference import rebuilding
+
+        return rebuilding.whole_method(self.record, self._arrays(), self._given)
+
+    def checked_sampler(self, *, by_class: bool = False) -> "Sampler":
+        name = f"--method={self.record.method}"
+        if self.sampler is None:
+            raise UserError(f"{name} trains no generator, so cannot sample.")
+        if by_class and not self.sampler.by_class:
+            raise UserError(f"{name} cannot generate by class: its generator takes no label.")
+        return self.sampler
 
     def predict(self, images: ArrayLike) -> Predictions:
         """Images of any size are cropped and resized as the training images were."""
-        from r3cgan_tf.inference import served as inference
-
-        self._check_classifier()
-        pixels = fitted(as_images(images, "images"), *self.shape[1:])
-        probabilities = inference.probabilities(self.method, pixels)
-        names = np.array(self.classes)
-        if all(name.isdecimal() and len(name) < 19 and name == str(int(name)) for name in names):
-            names = names.astype(np.int64)
-        best = probabilities.argmax(axis=1)
-        return Predictions(names[best], probabilities.max(axis=1), probabilities)
+        return self.predictor.predict(images)
 
     def sample(
         self,
@@ -74,20 +109,14 @@ class Model:
     def sample_in_pieces(
         self, label: str | int | None, count: int, seed: int, truncation: float
     ) -> Iterator[np.ndarray]:
-        from r3cgan_tf.inference import pictures
-        from r3cgan_tf.inference import served as inference
-
         if count < 1 or seed < 0 or not 0 <= truncation < math.inf:
             raise UserError("The count must be 1 or more, and the seed and truncation 0 or more.")
-        inference.check_generator(self.method, by_class=label is not None)
-        if label is None and self.method.by_class:
+        sampler = self.checked_sampler(by_class=label is not None)
+        if label is None and sampler.by_class:
             raise UserError(f"Give the class to sample, such as {self.classes[0]!r}.")
         index = 0 if label is None else self.class_index(label)
-        rng = np.random.default_rng([seed, index])
-        for rows in inference.pieces(self.method, count):
-            z = pictures.noise(rng, rows.stop - rows.start, self.method)
-            labels = np.full(len(z), index)
-            yield inference.images(self.method, labels, pictures.truncated(z, truncation))
+        labels = np.broadcast_to(index, count)
+        return sampler.stream(labels, np.random.default_rng([seed, index]), truncation)
 
     def class_index(self, label: str | int) -> int:
         if str(label) not in self.classes:
@@ -101,7 +130,8 @@ class Model:
         if folder.config.exists():
             raise UserError(f"{run_dir} already holds a run. Save into a new folder.")
         with folder.claimed(self.record):
-            folder.save(self._checkpoint)
+            folder.write(self.record)
+            folder.save(Checkpoint(self._position, self._arrays()))
             files.write_json(folder.summary, self.summary or {})
 
     def export(self, out: PathLike) -> Path:
@@ -110,12 +140,14 @@ class Model:
             raise UserError("Exporting needs TensorFlow. Save the model, and run `r3cgan export`.")
         from r3cgan_tf.export.saved_model import export
 
-        self._check_classifier()
-        return export(self.method, Path(out))
+        return export(self.predictor, self.sampler, Path(out))
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return self._unserved | {name: each.numpy() for name, each in self._served.items()}
 
     def _check_classifier(self) -> None:
-        if not self._classifies:
+        if not self.classifies:
             raise UserError(
-                f"--method={self.record.settings.method} trains its classifier in a later stage, "
+                f"--method={self.record.method} trains its classifier in a later stage, "
                 "which this run has not reached. Let it finish, or train for longer."
             )

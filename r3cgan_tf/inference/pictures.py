@@ -4,11 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from PIL import Image
-from scipy.special import ndtr, ndtri
 
 from r3cgan_tf.data.images import to_image
-from r3cgan_tf.inference import served as inference
-from r3cgan_tf.methods.contract import Method
+from r3cgan_tf.inference.sampler import Sampler, truncated
 
 COLUMNS = 10
 
@@ -17,46 +15,30 @@ _TILE = 48  # smaller images are enlarged to about this
 _LOOP_FRAMES, _FRAMES_BETWEEN_CLASSES = 60, 15
 
 
-def truncated(z: np.ndarray, limit: float) -> np.ndarray:
-    """Normal noise, moved to the same quantile of a normal cut off at `limit`. 0 is no limit."""
-    if not limit:
-        return z
-    tail = ndtr(-limit)
-    return np.asarray(ndtri(tail + ndtr(z.astype(float)) * (1 - 2 * tail)), np.float32)
-
-
-def noise(rng: np.random.Generator, count: int, method: Method) -> np.ndarray:
-    return rng.standard_normal((count, method.settings.latent), np.float32)
-
-
-def shown(method: Method, at_most: int | None) -> tuple[Sequence[int], Sequence[str]]:
+def shown(sampler: Sampler, at_most: int | None) -> tuple[Sequence[int], Sequence[str]]:
     """The class and the title of each row of a picture. Samples of no class fill a square."""
-    if not method.by_class:
+    if not sampler.by_class:
         return [0] * COLUMNS, [""] * COLUMNS
-    return range(method.task.classes)[:at_most], method.task.names[:at_most]
+    return range(len(sampler.classes))[:at_most], sampler.classes[:at_most]
 
 
-def grid_noise(rng: np.random.Generator, rows: int, columns: int, method: Method) -> np.ndarray:
+def grid_noise(rng: np.random.Generator, rows: int, columns: int, sampler: Sampler) -> np.ndarray:
     """A z for each column. Where labels cannot make the rows differ, one for each tile."""
-    rows = 1 if method.by_class else rows
-    return noise(rng, rows * columns, method).reshape(rows, columns, -1)
+    rows = 1 if sampler.by_class else rows
+    return sampler.noise(rng, rows * columns).reshape(rows, columns, -1)
 
 
-def _tiles(method: Method, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+def _tiles(sampler: Sampler, y: np.ndarray, z: np.ndarray) -> np.ndarray:
     """Label weights and noise, each broadcast to [row, column, ...]."""
     places = np.broadcast_shapes(y.shape[:2], z.shape[:2])
     y, z = (np.broadcast_to(a, (*places, a.shape[-1])).reshape(-1, a.shape[-1]) for a in (y, z))
-    made = inference.images(method, y.astype(np.float32), z.astype(np.float32))
-    return made.reshape(*places, *method.task.shape)
+    made = sampler.images(y, z)
+    return made.reshape(*places, *sampler.shape)
 
 
-def _one_hot(method: Method, classes: Sequence[int]) -> np.ndarray:
-    return np.eye(method.task.classes, dtype=np.float32)[list(classes)]
-
-
-def class_grid(method: Method, classes: Sequence[int], z: np.ndarray) -> np.ndarray:
+def class_grid(sampler: Sampler, classes: Sequence[int], z: np.ndarray) -> np.ndarray:
     """A row for each class, from z as `grid_noise` lays it out."""
-    return _tiles(method, _one_hot(method, classes)[:, None], z)
+    return _tiles(sampler, sampler.one_hot(np.array(classes))[:, None], z)
 
 
 def turned(a: np.ndarray, b: np.ndarray, quarters: float) -> np.ndarray:
@@ -64,26 +46,26 @@ def turned(a: np.ndarray, b: np.ndarray, quarters: float) -> np.ndarray:
     return np.asarray(np.cos(quarters * np.pi / 2) * a + np.sin(quarters * np.pi / 2) * b)
 
 
-def between_classes(method: Method, classes: Sequence[int], z: np.ndarray) -> np.ndarray:
+def between_classes(sampler: Sampler, classes: Sequence[int], z: np.ndarray) -> np.ndarray:
     """Each row keeps its z, and goes from its class to the next one."""
-    y, share = _one_hot(method, classes)[:, None], np.linspace(0, 1, COLUMNS)[:, None]
-    return _tiles(method, y + share * (np.roll(y, -1, axis=0) - y), z[:, None])
+    y, share = sampler.one_hot(np.array(classes))[:, None], np.linspace(0, 1, COLUMNS)[:, None]
+    return _tiles(sampler, y + share * (np.roll(y, -1, axis=0) - y), z[:, None])
 
 
 def z_frames(
-    method: Method, classes: Sequence[int], a: np.ndarray, b: np.ndarray, limit: float
+    sampler: Sampler, classes: Sequence[int], a: np.ndarray, b: np.ndarray, limit: float
 ) -> Iterator[np.ndarray]:
     """The class grid, with each column's z on a closed loop through `a` and `b`."""
     for quarters in np.linspace(0, 4, _LOOP_FRAMES, endpoint=False):
-        yield class_grid(method, classes, truncated(turned(a, b, quarters), limit))
+        yield class_grid(sampler, classes, truncated(turned(a, b, quarters), limit))
 
 
-def class_frames(method: Method, classes: Sequence[int], z: np.ndarray) -> Iterator[np.ndarray]:
+def class_frames(sampler: Sampler, classes: Sequence[int], z: np.ndarray) -> Iterator[np.ndarray]:
     """One row of fixed z, whose label goes through the classes and back to the first."""
-    y = _one_hot(method, classes)
+    y = sampler.one_hot(np.array(classes))
     for start, end in zip(y, np.roll(y, -1, axis=0), strict=True):
         for share in np.linspace(0, 1, _FRAMES_BETWEEN_CLASSES, endpoint=False):
-            yield _tiles(method, (start + share * (end - start))[None, None], z)
+            yield _tiles(sampler, (start + share * (end - start))[None, None], z)
 
 
 def mosaic(tiles: np.ndarray) -> Image.Image:

@@ -1,14 +1,21 @@
 """Classifiers: an image to its logits and its hidden layers."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import keras
 from keras import ops
 
-from r3cgan_tf.config import Task
 from r3cgan_tf.networks import filters
-from r3cgan_tf.networks.layers import BatchNorm, Conv, Dense, Network, channels_at, pyramid
+from r3cgan_tf.networks.layers import (
+    BatchNorm,
+    Conv,
+    Dense,
+    Network,
+    channels_at,
+    pyramid,
+    saveable,
+)
 from r3cgan_tf.tensors import Draws, Tensor
 
 
@@ -30,13 +37,24 @@ class Stage(NamedTuple):
     whitened: bool = False
 
 
+@saveable
 class Classifier(Network):
+    """Only one that `serves` keeps the statistics that a call without `training` needs."""
+
     def __init__(
-        self, name: str, task: Task, stages: list[Stage], dropout: float, *, serves: bool
+        self,
+        name: str,
+        family: str,
+        shape: Sequence[int],
+        classes: int,
+        width: int,
+        dropout: float = 0.0,
+        serves: bool = True,
     ) -> None:
         super().__init__(name)
+        stages = CLASSIFIERS[family](shape[0], width)
         self.dropout, self.wiring = dropout, [(stage.pooled, stage.adds) for stage in stages]
-        inputs = [task.channels] + [stage.outputs for stage in stages]
+        inputs = [shape[-1]] + [stage.outputs for stage in stages]
         self.convs = [
             Conv(
                 f"conv{i}",
@@ -50,10 +68,14 @@ class Classifier(Network):
             for i, s in enumerate(stages)
         ]
         self.norms = [BatchNorm(f"norm{i}", b, tracked=serves) for i, b in enumerate(inputs[1:])]
-        self.head = Dense("head", (inputs[-1], task.classes), gain=0.6)
+        self.head = Dense("head", (inputs[-1], classes), gain=0.6)
         shrinks = [s.stride > 1 or s.pooled or s.padding == "valid" for s in stages[1:]]
         self.tapped = [i for i, last in enumerate([*shrinks, True]) if last]
         self.map_channels = [stages[i].outputs for i in self.tapped]
+        self.units = inputs[-1]  # of its features
+
+    def twin(self, name: str) -> Self:
+        return self.remade(name=name, serves=True)
 
     def call(self, x: Tensor, draws: Draws | None = None, training: bool = False) -> Prediction:
         """`draws` turns dropout on."""
@@ -71,30 +93,30 @@ class Classifier(Network):
         return Prediction(self.head(features), features, [seen[i + 1] for i in self.tapped])
 
 
-def cnn13(task: Task, width: int) -> list[Stage]:
+def cnn13(side: int, width: int) -> list[Stage]:
     def block(outputs: int) -> list[Stage]:
         return [Stage(outputs), Stage(outputs), Stage(outputs, pooled=True)]
 
-    neck = Stage(4 * width, padding="valid" if task.size >= 12 else "same")
+    neck = Stage(4 * width, padding="valid" if side >= 12 else "same")
     return [*block(width), *block(2 * width), neck, Stage(2 * width, 1), Stage(width, 1)]
 
 
-def compact(task: Task, width: int) -> list[Stage]:
+def compact(side: int, width: int) -> list[Stage]:
     """Two convolutions at each level. Only tiny images are worked on at their full size."""
-    first, *others = pyramid(task.size)[task.size > 16 :]
-    size, stride = (3, 1) if first == task.size else (4, 2)
+    first, *others = pyramid(side)[side > 16 :]
+    size, stride = (3, 1) if first == side else (4, 2)
     outputs = channels_at(first, width)
     stages = [Stage(outputs, size, stride, whitened=True), Stage(outputs)]
-    for side in others:
-        stages += [Stage(channels_at(side, width), stride=2), Stage(channels_at(side, width))]
+    for each in others:
+        stages += [Stage(channels_at(each, width), stride=2), Stage(channels_at(each, width))]
     return stages
 
 
-def residual(task: Task, width: int) -> list[Stage]:
+def residual(side: int, width: int) -> list[Stage]:
     """From full size down: a pooled convolution and a residual block at each level."""
-    stages = [Stage(channels_at(task.size, width), whitened=True)]
-    for side in pyramid(task.size)[1:]:
-        outputs = channels_at(side, width)
+    stages = [Stage(channels_at(side, width), whitened=True)]
+    for each in pyramid(side)[1:]:
+        outputs = channels_at(each, width)
         stages += [Stage(outputs, pooled=True), Stage(outputs), Stage(outputs, adds=2)]
     return stages
 

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from keras import ops
 
 from r3cgan_tf.networks.classifiers import Prediction
-from r3cgan_tf.networks.layers import BatchNorm, Dense, Network
+from r3cgan_tf.networks.layers import BatchNorm, Dense, Network, saveable
 from r3cgan_tf.tensors import Tensor, flat
 
 
+@saveable
 class Perceptron(Network):
     """Two hidden layers. Its inputs broadcast, so one image is read once for all of its labels."""
 
@@ -26,25 +27,25 @@ class Perceptron(Network):
         return self.out(ops.relu(self.hidden(ops.relu(sum(others, first)))))
 
 
+@saveable
 class LinearProbe(Network):
     """A linear classifier on feature maps, each max-pooled to a side of 4 or less."""
 
-    def __init__(self, name: str, maps: Sequence[Tensor], classes: int) -> None:
-        """`maps` are examples, for their shapes."""
+    def __init__(self, name: str, units: int, classes: int) -> None:
+        """`units` is the width of what `pooled` gives."""
         super().__init__(name)
-        units = self._pooled(maps).shape[1]
         self.norm = BatchNorm("norm", units)
         self.head = Dense("head", (units, classes), gain=0.0)
 
     def call(self, maps: list[Tensor], training: bool = False) -> Prediction:
-        x = flat(self.norm(self._pooled(maps)[:, None, None, :], training=training))
+        x = flat(self.norm(self.pooled(maps)[:, None, None, :], training=training))
         # Thousands of inputs move a logit at once, which would make the usual rates too high.
         return Prediction(self.head(x) * math.sqrt(128 / x.shape[1]), x)
 
     @staticmethod
-    def _pooled(maps: Sequence[Tensor]) -> Tensor:
-        def pooled(x: Tensor) -> Tensor:
+    def pooled(maps: Sequence[Tensor]) -> Tensor:
+        def row(x: Tensor) -> Tensor:
             window = -(-x.shape[1] // 4)
             return flat(ops.max_pool(x, window, window, "same", "channels_last"))
 
-        return ops.concatenate([pooled(x) for x in maps], axis=1)
+        return ops.concatenate([row(x) for x in maps], axis=1)

@@ -1,12 +1,12 @@
 """Discriminators: a spectrally normalised trunk, and heads that judge (features, label) pairs."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from keras import ops
 
-from r3cgan_tf.config import Task
 from r3cgan_tf.networks import filters
-from r3cgan_tf.networks.layers import Conv, Dense, Network, channels_at, pyramid
+from r3cgan_tf.networks.layers import Conv, Dense, Network, channels_at, pyramid, saveable
 from r3cgan_tf.tensors import Tensor, dtype_of, flat
 
 
@@ -20,10 +20,12 @@ class Stage(NamedTuple):
     whitened: bool = False
 
 
+@saveable
 class Trunk(Network):
-    def __init__(self, name: str, task: Task, stages: list[Stage]) -> None:
+    def __init__(self, name: str, family: str, shape: Sequence[int], width: int) -> None:
         super().__init__(name)
-        inputs = [task.channels] + [stage.outputs for stage in stages]
+        stages = TRUNKS[family](shape[0], width)
+        inputs = [shape[-1]] + [stage.outputs for stage in stages]
         self.residual = [stage.residual for stage in stages]
         self.convs = [
             Conv(
@@ -36,7 +38,7 @@ class Trunk(Network):
             )
             for i, s in enumerate(stages)
         ]
-        self.units = pyramid(task.size)[-1] ** 2 * inputs[-1]
+        self.units = pyramid(shape[0])[-1] ** 2 * inputs[-1]
         self.tapped = [
             i for i, last in enumerate([*(s.stride > 1 for s in stages[1:]), True]) if last
         ]
@@ -55,11 +57,13 @@ class Trunk(Network):
             seen.append(batches)
         return [list(maps) for maps in zip(*(seen[i] for i in self.tapped), strict=True)]
 
-    def features(self, x: Tensor) -> Tensor:
-        """A row for each image, from the last map. It changes no variable."""
-        return flat(self([x], frozen=True)[0][-1])
+
+def features(trunk: Network, x: Tensor) -> Tensor:
+    """A row for each image, from a trunk's last map. It changes no variable."""
+    return flat(trunk([x], frozen=True)[0][-1])
 
 
+@saveable
 class ProjectionHead(Network):
     """A logit from a trunk's last map and a one-hot label (Miyato and Koyama, 2018)."""
 
@@ -77,6 +81,7 @@ class ProjectionHead(Network):
         ]
 
 
+@saveable
 class PlainHead(Network):
     """A logit from a trunk's last map alone."""
 
@@ -90,6 +95,7 @@ class PlainHead(Network):
         return [self.scale * score(flat(x))[:, 0] for x in maps]
 
 
+@saveable
 class JointHead(Network):
     """A logit from a trunk's last map and a code z, through two hidden layers."""
 
@@ -108,26 +114,26 @@ class JointHead(Network):
         return [self.scale * score(ops.leaky_relu(hidden(x)))[:, 0] for x in both]
 
 
-def sngan(task: Task, width: int) -> list[Stage]:
+def sngan(size: int, width: int) -> list[Stage]:
     """SN-GAN's standard CNN."""
-    levels = len(pyramid(task.size)) - 1
+    levels = len(pyramid(size)) - 1
     *widths, last = (max(1, 4 * width >> min(levels - level, 4)) for level in range(levels + 1))
     return [*(s for w in widths for s in (Stage(w, 3, 1), Stage(w, 4, 2))), Stage(last, 3, 1)]
 
 
-def compact(task: Task, width: int) -> list[Stage]:
+def compact(size: int, width: int) -> list[Stage]:
     """One strided convolution for each level. Tiny images, with few levels, get one more."""
-    sides = pyramid(task.size)
+    sides = pyramid(size)
     stages = [Stage(channels_at(side, width), 4, 2) for side in sides[1:]]
-    if task.size <= 16:
+    if size <= 16:
         stages.insert(0, Stage(width, 3, 1))
     return [stages[0]._replace(whitened=True), *stages[1:]]
 
 
-def residual(task: Task, width: int) -> list[Stage]:
+def residual(size: int, width: int) -> list[Stage]:
     return [
         stage
-        for down in compact(task, width)
+        for down in compact(size, width)
         for stage in (down, *[Stage(down.outputs, 3, 1, residual=True)] * 2)
     ]
 

@@ -1,12 +1,22 @@
 """Class-conditional generators: (z, one-hot label) to an image in [-1, 1]."""
 
 import itertools
+from collections.abc import Sequence
+from typing import Any
 
 from keras import ops
 
-from r3cgan_tf.config import Task
 from r3cgan_tf.networks import filters
-from r3cgan_tf.networks.layers import BatchNorm, Conv, Dense, Network, UpConv, channels_at, pyramid
+from r3cgan_tf.networks.layers import (
+    BatchNorm,
+    Conv,
+    Network,
+    Stem,
+    UpConv,
+    channels_at,
+    pyramid,
+    saveable,
+)
 from r3cgan_tf.tensors import Tensor
 
 
@@ -22,19 +32,22 @@ def _unfold(x: Tensor, size: int) -> Tensor:
     return x[:, :size, :size] if size % 2 else x
 
 
+@saveable
 class PaperGenerator(Network):
     """Triple-GAN's: a dense stem and 5x5 transposed convolutions, the label joined at each."""
 
-    def __init__(self, name: str, task: Task, width: int, latent: int, label_gain: float) -> None:
+    def __init__(
+        self, name: str, shape: Sequence[int], classes: int, width: int, latent: int
+    ) -> None:
         super().__init__(name)
-        self.side, *sides = reversed(pyramid(task.size))
+        self.side, *sides = reversed(pyramid(shape[0]))
         widths = [max(4 * width >> level, width // 4) for level in range(len(sides))]
         units = self.side**2 * widths[0]
-        self.stem = Dense("stem", (latent + task.classes, units), bias=False)
+        self.stem = Stem("stem", (latent + classes, units), bias=False)
         self.stem_norm = BatchNorm("stem_norm", units)
         self.ups = [
-            UpConv(f"up{i}", (5, 5, a + task.classes, b), sides[i], gain=0.5)
-            for i, (a, b) in enumerate(itertools.pairwise([*widths, task.channels]))
+            UpConv(f"up{i}", (5, 5, a + classes, b), sides[i], gain=0.5)
+            for i, (a, b) in enumerate(itertools.pairwise([*widths, shape[-1]]))
         ]
         self.norms = [BatchNorm(f"norm{i}", b) for i, b in enumerate(widths[1:])]
 
@@ -48,19 +61,28 @@ class PaperGenerator(Network):
         return x
 
 
+@saveable
 class CompactGenerator(Network):
     """Does all its work at half the image's side or less, and ends in a sub-pixel convolution."""
 
     OVERSHOOT = 1.03  # tanh alone never reaches true black or white
     blocks = 0  # residual convolutions at each level
 
-    def __init__(self, name: str, task: Task, width: int, latent: int, label_gain: float) -> None:
+    def __init__(
+        self,
+        name: str,
+        shape: Sequence[int],
+        classes: int,
+        width: int,
+        latent: int,
+        label_gain: float,
+    ) -> None:
         super().__init__(name)
-        self.size, self.label_gain = task.size, label_gain
-        sides = pyramid(task.size)[:0:-1]
+        self.size, self.label_gain = shape[0], label_gain
+        sides = pyramid(shape[0])[:0:-1]
         self.side, widths = sides[0], [channels_at(side, width) for side in sides]
         units = self.side**2 * widths[0]
-        self.stem = Dense("stem", (latent + task.classes, units), bias=False, gain=0.15)
+        self.stem = Stem("stem", (latent + classes, units), bias=False, gain=0.15)
         self.ups = [
             UpConv(f"up{i}", (3, 3, a, b), sides[i + 1], bias=False, through=filters.repeating)
             for i, (a, b) in enumerate(itertools.pairwise(widths))
@@ -73,8 +95,8 @@ class CompactGenerator(Network):
             ]
             for i, b in enumerate(widths)
         ]
-        shape = (3, 3, widths[-1], 4 * task.channels)
-        self.out = Conv("out", shape, bias=False, gain=1.3, through=filters.colouring(0.15))
+        last = (3, 3, widths[-1], 4 * shape[-1])
+        self.out = Conv("out", last, bias=False, gain=1.3, through=filters.colouring(0.15))
 
     def call(self, z: Tensor, y: Tensor, training: bool = False) -> Tensor:
         x = _as_map(self.stem(ops.concatenate([z, y * self.label_gain], axis=1)), self.side)
@@ -85,8 +107,13 @@ class CompactGenerator(Network):
         return ops.clip(ops.tanh(_unfold(self.out(x), self.size)) * self.OVERSHOOT, -1, 1)
 
 
+@saveable
 class ResidualGenerator(CompactGenerator):
     blocks = 2
 
 
-GENERATORS = {"paper": PaperGenerator, "compact": CompactGenerator, "residual": ResidualGenerator}
+def generator(name: str, family: str, label_gain: float, **sizes: Any) -> Network:
+    if family == "paper":
+        return PaperGenerator(name, **sizes)
+    kind = {"compact": CompactGenerator, "residual": ResidualGenerator}[family]
+    return kind(name, label_gain=label_gain, **sizes)

@@ -1,12 +1,14 @@
-"""The layers that all networks are made of.
+"""The layers that the package's own networks are made of, and their base class.
 
 Weights are float32 and exist from construction. A layer computes in the dtype of its input, so one
 network trains in bfloat16 and serves in float32.
 """
 
+import inspect
 import math
+import types
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -14,10 +16,15 @@ from keras import ops
 
 from r3cgan_tf.networks import kernels
 from r3cgan_tf.networks.filters import Filter
+from r3cgan_tf.networks.groups import HIDDEN, Group
 from r3cgan_tf.tensors import Tensor, dtype_of
+
+saveable = keras.saving.register_keras_serializable("r3cgan_tf")
 
 
 class Layer(keras.layers.Layer):
+    same_on_replicas = True  # its state comes from the weights, or from the whole batch
+
     def __init__(self, name: str) -> None:
         super().__init__(name=name, dtype="float32", autocast=False)
         self.built = True
@@ -27,7 +34,10 @@ class Linear(Layer):
     """A kernel whose last axis is the output, with an optional bias and spectral normalisation.
 
     `gain` scales the first weights. `through` is a fixed map from the weights to the kernel.
+    A `hidden` kernel is one that Muon may orthogonalise.
     """
+
+    hidden = True
 
     def __init__(
         self,
@@ -92,11 +102,20 @@ class Linear(Layer):
 
 
 class Dense(Linear):
+    # A head has a column for each class, and orthogonalising would treat rare and common alike.
+    hidden = False
+
     def product(self, x: Tensor, kernel: Tensor) -> Tensor:
         if len(x.shape) == 2:
             return ops.matmul(x, kernel)
         rows = ops.reshape(x, (-1, x.shape[-1]))  # one product is far faster than a batch of them
         return ops.reshape(ops.matmul(rows, kernel), (-1, *x.shape[1:-1], kernel.shape[-1]))
+
+
+class Stem(Dense):
+    """A generator's first layer."""
+
+    hidden = True
 
 
 class Conv(Linear):
@@ -162,13 +181,44 @@ def follow(average: keras.Variable, value: Tensor, decay: Tensor) -> None:
     average.assign(value + decay * (average - value))
 
 
-class Network(Layer):
-    """A flat collection of named layers."""
+class Network(keras.Model):
+    """A `keras.Model` that is built at once, and whose config is the arguments that made it."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        network = super().__new__(cls, *args, **kwargs)
+        _, *bound = inspect.signature(cls.__init__).bind(None, *args, **kwargs).arguments.items()
+        # In a namespace, where Keras neither tracks nor saves what it finds.
+        object.__setattr__(network, "made_with", types.SimpleNamespace(**dict(bound)))
+        return network
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name=name, dtype="float32", autocast=False)
+        self.built = True
+
+    def get_config(self) -> dict[str, Any]:
+        return dict(vars(self.made_with))
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        return cls(**config)
+
+    def remade(self, **changes: Any) -> Self:
+        return type(self)(**vars(self.made_with) | changes)
+
+    def twin(self, name: str) -> Self:
+        """A network of the same shape, to hold an average of this one."""
+        return self.remade(name=name)
 
     def initialise(self, rng: np.random.Generator) -> None:
-        for layer in self._flatten_layers():
-            if isinstance(layer, Linear):
-                layer.initialise(rng)
+        for layer in self._linear_layers():
+            layer.initialise(rng)
+
+    def parameter_groups(self) -> list[Group]:
+        kernels = [layer.kernel for layer in self._linear_layers() if layer.hidden]
+        return [Group(HIDDEN, kernels, orthogonal=True)]
+
+    def _linear_layers(self) -> list[Linear]:
+        return [layer for layer in self._flatten_layers() if isinstance(layer, Linear)]
 
 
 def pyramid(size: int) -> list[int]:

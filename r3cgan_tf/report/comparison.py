@@ -11,9 +11,7 @@ import numpy as np
 
 from r3cgan_tf.data.tables import as_text
 from r3cgan_tf.evaluation.plan import Plan
-from r3cgan_tf.inference import pictures
-from r3cgan_tf.inference import served as inference
-from r3cgan_tf.methods.contract import Method
+from r3cgan_tf.inference.sampler import Sampler
 from r3cgan_tf.report import charts
 from r3cgan_tf.support import files
 
@@ -34,12 +32,10 @@ def figures(summary: Mapping[str, Any], found: Mapping[str, Any], plan: Plan) ->
     return {key: measured[key] for key in wanted if key in measured} | length
 
 
-def samples(method: Method) -> np.ndarray:
+def samples(sampler: Sampler) -> np.ndarray:
     """A line of them, that goes through the first classes in order."""
-    labels = np.arange(_SAMPLES) * min(method.task.classes, _SAMPLES) // _SAMPLES
-    return inference.images(
-        method, labels, pictures.noise(np.random.default_rng(0), _SAMPLES, method)
-    )
+    labels = np.arange(_SAMPLES) * min(len(sampler.classes), _SAMPLES) // _SAMPLES
+    return sampler.images(labels, sampler.noise(np.random.default_rng(0), _SAMPLES))
 
 
 def write_samples(by_row: Mapping[str, np.ndarray], out: Path) -> None:

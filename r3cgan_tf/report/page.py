@@ -1,7 +1,6 @@
 """report.html: a run's figures and pictures on one page, with other runs beside it."""
 
 import collections
-import dataclasses
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,11 +8,12 @@ import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from r3cgan_tf.data.dataset import Dataset
+from r3cgan_tf.errors import UserError
 from r3cgan_tf.evaluation import metrics
 from r3cgan_tf.evaluation.plan import Plan
 from r3cgan_tf.inference.model import Model
-from r3cgan_tf.report import charts, markup
-from r3cgan_tf.report import figures as report_pictures
+from r3cgan_tf.inference.sampler import Sampler
+from r3cgan_tf.report import charts, figures, markup
 from r3cgan_tf.report.markup import Html, section, table, tag
 from r3cgan_tf.runs.folder import RunFolder
 
@@ -39,29 +39,39 @@ def render(runs: list[Run], data: Dataset) -> str:
 
 
 def _sections(runs: list[Run], data: Dataset) -> Iterator[Html]:
-    method = runs[0].model.method
+    model, sampler = runs[0].model, runs[0].model.sampler
     yield from map(_headlines, runs)
-    generators = {run.name: run.model.method for run in runs if run.model.method.generator}
+    samplers = {run.name: run.model.sampler for run in runs if run.model.sampler}
     for by_class in (True, False):
-        if alike := {name: each for name, each in generators.items() if each.by_class == by_class}:
-            yield report_pictures.class_grids(alike)
-    if method.by_class:
+        if alike := {name: each for name, each in samplers.items() if each.by_class == by_class}:
+            yield figures.class_grids(alike)
+    if sampler and sampler.by_class:
         yield from _by_class(runs)
     yield from _curves(runs)
-    if method.generator:
-        yield from report_pictures.regional_replacement(method, data)
-        yield from report_pictures.interpolations(method)
-        yield report_pictures.nearest_training_images(method, data)
+    if sampler:
+        yield from _inside_the_critic(model, sampler, data)
+        yield from figures.interpolations(sampler)
+        yield figures.nearest_training_images(sampler, data, model.record.settings["flip"])
     if "confusion" in runs[0].metrics:
-        yield _confusion(np.array(runs[0].metrics["confusion"]), method.task.names)
-    rows = [(name, str(value)) for name, value in dataclasses.asdict(method.settings).items()]
+        yield _confusion(np.array(runs[0].metrics["confusion"]), model.classes)
+    rows = [(name, str(value)) for name, value in model.record.settings.items()]
     yield section("Settings", "", tag("details", tag("summary", "All flags"), table(rows)))
+
+
+def _inside_the_critic(model: Model, sampler: Sampler, data: Dataset) -> Iterator[Html]:
+    """The one part that needs more of a run than what is served."""
+    try:
+        method = model.method
+    except UserError as error:
+        yield section("D1's feature space", f"Left out. {error}")
+    else:
+        yield from figures.regional_replacement(method, sampler, data)
 
 
 def _headlines(run: Run) -> Html:
     record, unfinished = run.model.record, ", unfinished" * (run.model.summary is None)
     length = f"{run.model.step:,} steps{unfinished}"
-    about = f"{record.settings.method}, {length}. {record.task.in_words()}."
+    about = f"{record.method}, {length}. {record.task.in_words()}."
     left_out = [tag("p", f"Left out: {what}") for what in run.metrics["left_out"]]
     return section(run.name, about, table(metrics.headlines(run.metrics)), *left_out)
 

@@ -1,74 +1,28 @@
 """The folder that holds one run: its record, its checkpoints and its results."""
 
 import contextlib
-import dataclasses
-import hashlib
 import json
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import filelock
 import numpy as np
 
-from r3cgan_tf.config import Settings, Task
-from r3cgan_tf.data.catalogue import Request
-from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.errors import UserError
+from r3cgan_tf.runs import migration
+from r3cgan_tf.runs.record import Record
 from r3cgan_tf.support import files
 from r3cgan_tf.support.progress import tell
 
-FORMAT = 1
+RUNS = Path("runs")
 KEPT_CHECKPOINTS = 3
 
 
-@dataclass(frozen=True)
-class Record:
-    """config.json: all that is needed to rebuild the networks and to recognise the run."""
-
-    settings: Settings
-    task: Task
-    fingerprint: str
-    request: Request | None  # where to find the data again; None if it came as arrays
-    init_from: str | None
-
-    @classmethod
-    def of(
-        cls,
-        data: Dataset,
-        settings: Settings,
-        request: Request | None,
-        init_from: str | Path | None = None,
-    ) -> "Record":
-        old_run = str(Path(init_from).expanduser().resolve()) if init_from else None
-        return cls(settings, data.task(), data.fingerprint(), request and request.found(), old_run)
-
-    def digest(self) -> bytes:
-        """A hash of what `difference` compares. A new setting, at its default, leaves it alone."""
-        usual = dataclasses.asdict(Settings())
-        changed = sorted((k, v) for k, v in self._flags().items() if v != usual.get(k))
-        return hashlib.sha256(ascii((changed, self.fingerprint)).encode()).digest()
-
-    def difference(self, other: "Record") -> str | None:
-        old, new = self._flags(), other._flags()
-        if changed := [f"--{k}={old[k]} (now {new[k]})" for k in old if old[k] != new[k]]:
-            return f"was started with {', '.join(changed[:5])}"
-        if self.fingerprint == other.fingerprint:
-            return None
-        old, new = self._data_facts(), other._data_facts()
-        changed = [f"{k} {old[k]} (now {new[k]})" for k in old if old[k] != new[k]]
-        source = self.request.dataset if self.request else "arrays"
-        cause = ", ".join(changed) or "some images, labels or class names differ"
-        return f"was started on {source}, and the data changed: {cause}"
-
-    def _flags(self) -> dict[str, Any]:
-        return dataclasses.asdict(self.settings) | {"init_from": self.init_from}
-
-    def _data_facts(self) -> dict[str, Any]:
-        task = self.task
-        counts = {"images": task.images, "labels": sum(task.label_counts), "classes": task.classes}
-        return counts | {"shape": task.shape}
+def default_folder(name: str, digest: bytes) -> Path:
+    stem = re.sub(r"\W+", "-", name)[:40].strip("-")
+    return RUNS / f"{stem}-{digest.hex()[:8]}"
 
 
 class Position(NamedTuple):
@@ -76,22 +30,17 @@ class Position(NamedTuple):
     seconds: float = 0.0
     step_seconds: float = 0.0
     overhead_seconds: float = 0.0  # spent on checkpoints and logging
+    classifies: bool = False  # whether the classifier has begun to learn
 
     @classmethod
-    def of(cls, numbers: np.ndarray) -> "Position":
-        step, *seconds = numbers.tolist()
-        return cls(int(step), *seconds)
+    def of(cls, numbers: list[float]) -> "Position":
+        step, seconds, step_seconds, overhead, classifies = numbers
+        return cls(int(step), seconds, step_seconds, overhead, bool(classifies))
 
 
 class Checkpoint(NamedTuple):
     position: Position
     arrays: Mapping[str, np.ndarray]
-
-    def restore(self, variables: Mapping[str, Any]) -> None:
-        for name, variable in variables.items():
-            if name not in self.arrays or self.arrays[name].shape != tuple(variable.shape):
-                raise UserError(f"The checkpoint does not fit the run's config.json, at {name}.")
-            variable.assign(self.arrays[name])
 
 
 class RunFolder:
@@ -105,13 +54,7 @@ class RunFolder:
         if not self.config.is_file():
             raise UserError(f"{self.path} is not a run folder: it has no config.json.")
         try:
-            config = json.loads(self.config.read_bytes())
-            if config["format"] > FORMAT:
-                raise ValueError("a newer release wrote it; upgrade r3cgan")
-            task = config["task"] | {k: tuple(config["task"][k]) for k in ("names", "label_counts")}
-            settings, request = Settings.of(config["settings"]), config["request"]
-            origin = request and Request(**request), config["init_from"]
-            return Record(settings, Task(**task), config["fingerprint"], *origin)
+            return Record.of(json.loads(self.config.read_bytes()))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise UserError(f"{self.config} cannot be read as a run's record: {error}.") from None
 
@@ -129,15 +72,16 @@ class RunFolder:
             raise UserError(f"Another process is training in {self.path}.") from None
         with held:
             if self.config.exists():
-                if difference := self.record().difference(record):
-                    raise UserError(f"The run in {self.path} {difference}. Use another --run_dir.")
+                if self.record().digest() != record.digest():
+                    raise UserError(f"Another run has begun in {self.path}. Use another --run_dir.")
             elif taken := [p for p in (self.summary, self.samples, self.checkpoints) if p.exists()]:
                 raise UserError(f"{taken[0]} is in the way of a new run. Use another --run_dir.")
-            else:
-                files.write_json(self.config, {"format": FORMAT, **dataclasses.asdict(record)})
             for partial in self.checkpoints.glob(f".*{files.PARTIAL}"):  # left by a kill
                 partial.unlink()
             yield
+
+    def write(self, record: Record) -> None:
+        files.write_json(self.config, record.as_config())
 
     def saved(self) -> list[Path]:
         return sorted(self.checkpoints.glob("step-*.npz"), reverse=True)
@@ -162,7 +106,8 @@ class RunFolder:
                     if broken := stored.zip.testzip():
                         raise ValueError(f"{broken} fails its checksum")
                     arrays = dict(stored)
-                return Checkpoint(Position.of(arrays.pop("position")), arrays)
+                numbers = migration.position(arrays.pop("position").tolist(), arrays)
+                return Checkpoint(Position.of(numbers), arrays)
             except Exception as error:  # damage to a zip file's headers raises all kinds
                 if self.saved() != saved:  # a live run has moved on
                     return self.latest()

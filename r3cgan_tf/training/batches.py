@@ -6,6 +6,7 @@ import numpy as np
 
 from r3cgan_tf.config import Settings
 from r3cgan_tf.data.dataset import UNLABELLED, Split
+from r3cgan_tf.training.drivers import Images
 
 
 class Shuffled:
@@ -37,7 +38,8 @@ class Batches:
         self.labelled = Shuffled(labelled, settings.labelled_batch, (settings.seed, 1))
         self.unlabelled = Shuffled(everything, settings.unlabelled_batch, (settings.seed, 2))
 
-    def at(self, step: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def at(self, step: int) -> Images:
         some, others = self.labelled.at(step), self.unlabelled.at(step)
         images, labels = np.asarray(self.data.images), self.data.labels
-        return images[some], labels[some], images[others], labels[others]
+        rows = some.astype(np.int32), others.astype(np.int32)
+        return Images(images[some], labels[some], images[others], labels[others], *rows)

@@ -32,6 +32,13 @@ class Cluster:
     def from_chief(self, values: ArrayLike) -> np.ndarray:
         return self.total(values if self.is_chief else np.zeros_like(values))
 
+    def text_from_chief(self, text: str) -> str:
+        own = np.frombuffer(os.fsencode(text), np.uint8)
+        if not (size := int(self.from_chief([len(own)])[0])):
+            return ""
+        shared = self.from_chief(own if self.is_chief else np.zeros(size))
+        return os.fsdecode(shared.astype(np.uint8).tobytes())
+
     @contextlib.contextmanager
     def watched(self) -> Iterator[None]:
         """Turns the loss of a worker into a message."""

@@ -1,28 +1,27 @@
 """Runs the trainer under `jax.jit`, on one device."""
 
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import keras
 
-from r3cgan_tf import methods
-from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.methods.contract import Outcome
 from r3cgan_tf.tensors import Tensor
-from r3cgan_tf.training.trainer import Inputs, Objective, Trainer
+from r3cgan_tf.training.drivers import Driver, Inputs, Objective
+
+if TYPE_CHECKING:
+    from r3cgan_tf.training.trainer import Trainer
 
 
-class JaxDriver:
-    replicas = 1
-
-    def __init__(self, settings: Settings, task: Task, dtype: str) -> None:
-        self.trainer = Trainer(methods.build(settings, task), self, dtype)
-        self.names: dict[int, list[str]] = {}
-        self._variables = list(self.trainer.state().values())
+class JaxDriver(Driver):
+    def attach(self, trainer: "Trainer") -> None:
+        super().attach(trainer)
+        self._variables = list(trainer.state().values())
         self._values: list[Tensor] | None = None  # the state, while it is out of the variables
         self._before: list[Tensor] = []
-        self._compiled = jax.jit(self._pure_step, static_argnames="stage")
+        # A new function each time, or JAX would find what it traced for the last one.
+        self._compiled = jax.jit(lambda *inputs: self._pure_step(*inputs), static_argnums=2)
 
     def replica(self) -> Tensor:
         return 0
@@ -31,7 +30,7 @@ class JaxDriver:
         self, objective: Objective, teams: list[list[keras.Variable]]
     ) -> tuple[list[list[Tensor]], Outcome]:
         state = [(variable, variable.value) for variable in self._variables]
-        statistics = self.trainer.non_trainable_weights
+        statistics = [v for v in self.trainer.method.variables().values() if not v.trainable]
 
         def forward(values: list[list[Tensor]]) -> tuple[list[Tensor], Any]:
             weights = zip(chain(*teams), chain(*values), strict=True)

@@ -1,13 +1,15 @@
 """What one call of `train` is asked to do."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.evaluation.plan import WHILE_TRAINING, Plan
-from r3cgan_tf.runs.folder import Record
+from r3cgan_tf.runs.record import Record
 from r3cgan_tf.training.cluster import Cluster
 
 
@@ -27,8 +29,10 @@ class Routine:
 
 @dataclass(frozen=True)
 class Job:
-    data: Dataset
-    record: Record
     run_dir: Path
+    record: Record
+    data: Dataset
     routine: Routine = field(default_factory=Routine)
     cluster: Cluster = field(default_factory=Cluster)
+    given: Mapping[str, Any] = field(default_factory=dict)  # the user's networks, by role
+    callbacks: Sequence[Any] = ()

@@ -12,18 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from r3cgan_tf.errors import Diverged, Interrupted
+from r3cgan_tf.errors import Interrupted
+from r3cgan_tf.inference import rebuilding
+from r3cgan_tf.methods.assembly import given_networks
 from r3cgan_tf.runs.folder import Checkpoint
-from r3cgan_tf.support import runtime
 from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training.batches import Batches
-from r3cgan_tf.training.drivers import build_driver
+from r3cgan_tf.training.callbacks import Callbacks
+from r3cgan_tf.training.drivers import Inputs
 from r3cgan_tf.training.job import Job
 from r3cgan_tf.training.monitor import Monitor, Watcher
 from r3cgan_tf.training.state import State
-from r3cgan_tf.training.trainer import Inputs
-
-MAX_SKIPPED_STEPS = 10  # in a row
+from r3cgan_tf.training.trainer import Trainer, scope
 
 _TIMED_STEPS = 10_000
 _FIRST_CHECKPOINT_SECONDS = 10.0
@@ -45,91 +45,102 @@ def _stop_requests() -> Iterator[list[int]]:
 
 class Loop:
     def __init__(self, job: Job, old_weights: Checkpoint | None) -> None:
-        self.job, settings = job, job.record.settings
-        self.dtype = runtime.training_dtype(settings.precision)
-        self.driver = build_driver(settings, job.record.task, self.dtype, job.cluster.strategy)
+        self.job, settings = job, rebuilding.settings_of(job.record, job.given)
+        with scope(job.cluster.strategy):
+            self.trainer = Trainer(settings, job.record.task)
+        self.driver, self.method = self.trainer.driver, self.trainer.method
         self.settings = settings.divisible_by(self.driver.replicas)
         if self.driver.replicas > 1:
             rounded = "" if self.settings == settings else ", with batch sizes rounded up to fit"
             tell(f"Training on {self.driver.replicas} devices{rounded}.")
         self.batches = Batches(job.data.train, self.settings)
-        epoch = job.record.task.images / self.settings.unlabelled_batch
-        self.steps = settings.steps or math.ceil(settings.epochs * epoch)
+        self.epoch = job.record.task.images / self.settings.unlabelled_batch
+        self.steps = settings.steps or math.ceil(settings.epochs * self.epoch)
         self.state = State(self.driver, job)
+        if job.cluster.is_chief and self.state.folder.saved():
+            rebuilding.check_given(job.record, given_networks(self.method))
         self.position = self.state.restore(old_weights)
+        self.record = rebuilding.described(job.record, self.method)
         self._times: collections.deque[float] = collections.deque(maxlen=_TIMED_STEPS)
-        self._skipped = 0
+        self._callbacks: Callbacks | None = None
 
     def progress(self) -> float:
         if self.steps:
             return min(1.0, self.position.step / self.steps)
         return min(1.0, self.position.seconds / (60 * self.settings.minutes))
 
-    def run(self) -> dict[str, Any]:
-        routine, chief = self.job.routine, self.job.cluster.is_chief
+    def run(self) -> dict[str, Any] | None:
+        """The summary; or None, if a callback stopped the run before its end."""
+        job, routine = self.job, self.job.routine
         between = min(routine.checkpoint_seconds, routine.evaluate_seconds or math.inf)
         stretch = between if self.position.step else min(between, _FIRST_CHECKPOINT_SECONDS)
-        watcher = Monitor(self.driver, self.job, self.position) if chief else Watcher()
+        watcher = Monitor(self.driver, job, self.position) if job.cluster.is_chief else Watcher()
         with contextlib.closing(watcher):
+            if job.callbacks:
+                epoch = math.ceil(self.epoch)
+                self._callbacks = Callbacks(job.callbacks, self.trainer, epoch, self.steps)
             while self.progress() < 1:
                 with _stop_requests() as stops:
-                    self._train_for(stretch, watcher, stops)
+                    called_off = self._train_for(stretch, watcher, stops)
+                    if self._callbacks and (called_off or self.progress() >= 1):
+                        self._callbacks.end()  # which may put earlier weights back
                     self._save()
-                    stopped = self.job.cluster.total([len(stops)])[0]
+                    stopped = job.cluster.total([len(stops)])[0]
                 if stopped and self.progress() < 1:
                     raise Interrupted(
                         f"Stopped at step {self.position.step:,}, and saved. "
                         "Run the same command again to go on."
                     )
+                if called_off and self.progress() < 1:
+                    return None
                 watcher.evaluate_if_due(self.position)
                 stretch = between
-            scores = watcher.finish(self.position.step)
+            scores = watcher.finish(self.position)
         return {
             "steps": self.position.step,
             "step_seconds": round(self.position.step_seconds, 5),
             "train_seconds": round(self.position.seconds, 2),
             "overhead_seconds": round(self.position.overhead_seconds, 2),
-            "precision": self.dtype,
+            "precision": self.trainer.image_dtype,
             **scores,
         }
 
-    def _train_for(self, stretch: float, watcher: Watcher, stops: list[int]) -> None:
-        step, seconds, typical, overhead = self.position
-        batch, deadline, due = self.batches.at(step), seconds + stretch, False
+    def _train_for(self, stretch: float, watcher: Watcher, stops: list[int]) -> bool:
+        """Returns whether a callback has asked to stop."""
+        step, seconds, typical, overhead, classifies = self.position
+        images, deadline, due = self.batches.at(step), seconds + stretch, False
         # Weights whose last step failed may be the cause, so they are never the ones to save.
-        while not due or self._skipped:
-            stage, progress = self.driver.trainer.method.stage_at(self.progress())
+        while not due or self.driver.skipped:
+            if self._callbacks:
+                self._callbacks.before(step)
+            stage, progress = self.method.stage_at(self.progress())
             traced, started = stage in self.driver.names, time.perf_counter()
-            pending = self.driver.step(Inputs(*batch, np.int32(step), np.float32(progress)), stage)
+            pending = self.driver.step(Inputs(images, np.int32(step), np.float32(progress)), stage)
             step += 1
-            batch = self.batches.at(step)  # while an accelerator works
-            logs = dict(zip(self.driver.names[stage], np.asarray(pending).tolist(), strict=True))
+            images = self.batches.at(step)  # while an accelerator works
+            logs = self.driver.settle(pending, stage, step)
             stepped = time.perf_counter()
-            if self._is_sound(logs, step):
-                watcher.report(step, seconds, self.progress(), logs)
+            if logs is not None:
+                classifies = self.method.classifies_in(stage)
+                reached = self.position._replace(step=step, classifies=classifies)
+                watcher.report(reached, self.progress(), logs)
+            if self._callbacks:
+                self._callbacks.after(step - 1, logs or {})
             ended = time.perf_counter()
             if traced:  # a stage's first step is mostly tracing, which the clock leaves out
                 self._times.append(stepped - started)
                 seconds, overhead = seconds + ended - started, overhead + ended - stepped
             # All workers go by the chief's clock, and a signal to any one stops them all.
             clock = seconds if self.job.cluster.is_chief else 0
-            seconds, stopping = self.job.cluster.total([clock, len(stops)]).tolist()
-            self.position = self.position._replace(step=step, seconds=seconds)
-            due = self.progress() >= 1 or seconds >= deadline or stopping
+            own = [clock, len(stops), bool(self._callbacks and self.trainer.stop_training)]
+            seconds, stopping, called_off = self.job.cluster.total(own).tolist()
+            self.position = self.position._replace(
+                step=step, seconds=seconds, classifies=classifies
+            )
+            due = self.progress() >= 1 or seconds >= deadline or stopping or called_off
         typical = statistics.median(self._times) if self._times else typical
         self.position = self.position._replace(step_seconds=typical, overhead_seconds=overhead)
-
-    def _is_sound(self, logs: dict[str, float], step: int) -> bool:
-        """Undoes a step that is not. The logs are means over replicas, so all decide alike."""
-        bad = [name for name, value in logs.items() if not math.isfinite(value)]
-        self._skipped = self._skipped + 1 if bad else 0
-        if bad:
-            self.driver.undo()
-            if self._skipped >= MAX_SKIPPED_STEPS:
-                raise Diverged(f"{bad[0]} is still not finite", step)
-            if self._skipped == 1:
-                tell(f"Skipped step {step:,}: {bad[0]} is not finite.")
-        return not bad
+        return bool(called_off)
 
     def _save(self) -> None:
         started = time.perf_counter()

@@ -9,7 +9,8 @@ import numpy as np
 from r3cgan_tf.data.own.layouts import NO_CLASS
 from r3cgan_tf.evaluation.sample_scores import Scorer
 from r3cgan_tf.inference import pictures
-from r3cgan_tf.inference import served as inference
+from r3cgan_tf.inference.predictor import Predictor
+from r3cgan_tf.inference.sampler import Sampler
 from r3cgan_tf.runs.folder import Position, RunFolder
 from r3cgan_tf.support import files
 from r3cgan_tf.support.progress import progress_bar, tell
@@ -29,13 +30,13 @@ _SETTLED = 0.25  # of the run; before that, any generator may look collapsed
 class Watcher:
     """What the loop tells of a run. Workers other than the chief do nothing with it."""
 
-    def report(self, step: int, seconds: float, progress: float, logs: dict[str, float]) -> None:
+    def report(self, position: Position, progress: float, logs: dict[str, float]) -> None:
         """After each step."""
 
     def evaluate_if_due(self, position: Position) -> None:
         """After each checkpoint."""
 
-    def finish(self, step: int) -> dict[str, Any]:
+    def finish(self, position: Position) -> dict[str, Any]:
         """Returns what the summary says of the model."""
         return {}
 
@@ -49,9 +50,15 @@ class Monitor(Watcher):
     def __init__(self, driver: Driver, job: Job, start: Position) -> None:
         self.driver, self.method, self.job = driver, driver.trainer.method, job
         self.folder = RunFolder(job.run_dir)
-        classes = self.method.task.classes if self.method.by_class else 0
+        s, task, generator = self.method.settings, job.record.task, self.method.generator
+        how, by_class = job.record.preprocessing, self.method.by_class
+        self.predictor = Predictor(self.method.classifier, task, how, flip=s.flip, live=True)
+        self.sampler = None
+        if generator is not None:
+            self.sampler = Sampler(generator, task, s.latent, by_class=by_class, live=True)
+        classes = task.classes if by_class else 0
         self.variety = variety.Variety(job.data.train, classes)
-        scored = job.routine.evaluate_seconds and self.method.generator
+        scored = job.routine.evaluate_seconds and self.sampler
         self.scorer = Scorer(job.data, job.routine.evaluation) if scored else None
         self.events = Events(self.folder.path, start.step)
         self.bar = progress_bar("compiling", total=1.0, bar_format=_BAR, delay=0, miniters=0)
@@ -64,17 +71,16 @@ class Monitor(Watcher):
         self.bar.close()
         self.events.close()
 
-    def report(self, step: int, seconds: float, progress: float, logs: dict[str, float]) -> None:
+    def report(self, position: Position, progress: float, logs: dict[str, float]) -> None:
         for name, value in logs.items():
             self._logged[name].append(value)
-        now = time.monotonic()
+        now, step, seconds = time.monotonic(), position.step, position.seconds
         if now >= self._next_scalars:
             self._write_means(step)
             self._next_scalars = now + _SCALAR_SECONDS
         if now >= self._next_look:
-            stage = self.method.stages()[self.method.stage_at(progress)[0]]
-            tested = _LOOK_TEST_IMAGES if any("classifier" in team for team in stage.teams) else 0
-            collapsed = self._look(step, tested, _LOOK_CLASSES).get("collapsed_classes")
+            scores = self._look(position, _LOOK_TEST_IMAGES, _LOOK_CLASSES)
+            collapsed = scores.get("collapsed_classes")
             if collapsed and progress > _SETTLED and not self._told_of_collapse:
                 tell(variety.describe(collapsed, self.method))
                 self._told_of_collapse = True
@@ -85,15 +91,16 @@ class Monitor(Watcher):
         self.bar.update(progress - self.bar.n)
 
     def evaluate_if_due(self, position: Position) -> None:
-        if self.scorer and position.seconds >= self._evaluated + self.job.routine.evaluate_seconds:
-            scores, name = self.scorer.overall(self.method), self.job.routine.evaluation.extractor
+        due = position.seconds >= self._evaluated + self.job.routine.evaluate_seconds
+        if self.scorer and self.sampler and due:
+            scores, name = self.scorer.overall(self.sampler), self.job.routine.evaluation.extractor
             self.events.scalars(position.step, {f"{name}/{k}": v for k, v in scores.items()})
             self._evaluated = position.seconds
 
-    def finish(self, step: int) -> dict[str, Any]:
+    def finish(self, position: Position) -> dict[str, Any]:
         """Scores the whole test split, and draws every class."""
-        self._write_means(step)
-        scores = self._look(step, None, None)
+        self._write_means(position.step)
+        scores = self._look(position)
         if collapsed := scores.get("collapsed_classes"):
             tell(variety.describe(collapsed, self.method))
         return scores
@@ -102,19 +109,23 @@ class Monitor(Watcher):
         self.events.scalars(step, {name: sum(v) / len(v) for name, v in self._logged.items()})
         self._logged.clear()
 
-    def _look(self, step: int, test_images: int | None, classes: int | None) -> dict[str, Any]:
+    def _look(
+        self, position: Position, test_images: int | None = None, classes: int | None = None
+    ) -> dict[str, Any]:
+        """At no more than so many, or at all."""
+        step = position.step
         self.driver.sync()
-        scores = self._draw(step, classes) if self.method.generator else {}
-        if len(self.job.data.test.labels) and test_images != 0:
-            error = inference.error_percent(self.method, self.job.data.test, test_images)
+        scores = self._draw(self.sampler, step, classes) if self.sampler else {}
+        if len(self.job.data.test.labels) and position.classifies:
+            error = self.predictor.error_percent(self.job.data.test, test_images)
             self.events.scalars(step, {"metrics/test_error": error})
             self._status, scores["test_error"] = f", test error {error:.1f}%", round(error, 2)
         return scores
 
-    def _draw(self, step: int, classes: int | None) -> dict[str, Any]:
-        rows, names = pictures.shown(self.method, classes)
-        z = pictures.grid_noise(np.random.default_rng(0), len(rows), pictures.COLUMNS, self.method)
-        tiles = pictures.class_grid(self.method, rows, z)
+    def _draw(self, sampler: Sampler, step: int, classes: int | None) -> dict[str, Any]:
+        rows, names = pictures.shown(sampler, classes)
+        z = pictures.grid_noise(np.random.default_rng(0), len(rows), pictures.COLUMNS, sampler)
+        tiles = pictures.class_grid(sampler, rows, z)
         grid = pictures.mosaic(tiles)
         ratios = self.variety.of(tiles)
         self.events.image(step, "samples", grid)

@@ -1,78 +1,71 @@
-"""Each player's optimizer and learning-rate schedule."""
-
-from typing import Any, NamedTuple
+"""Each player's optimizer, with a rate for each group of its weights."""
 
 import keras
 from keras import ops
 
 from r3cgan_tf.config import Settings
+from r3cgan_tf.methods.contract import Tuning
+from r3cgan_tf.networks.groups import Group
 from r3cgan_tf.tensors import Tensor, orthogonalised
 
 _WARM_UP = 0.02
 _PAPER_RAMP_DOWN = 50 / 400
-_MUON_MAX_ADAM_RATE = 0.005
 
 
-class _Tuning(NamedTuple):
-    rate: float
-    momentum: float
-    decay: float
-
-
-def _tuning(s: Settings, player: str) -> _Tuning:
-    return {
-        "generator": _Tuning(s.generator_lr, s.generator_momentum, s.gan_decay),
-        "classifier": _Tuning(s.classifier_lr, s.classifier_momentum, s.classifier_decay),
-        "discriminators": _Tuning(s.discriminator_lr, s.discriminator_momentum, s.gan_decay),
-    }[player]
-
-
-def learning_rate(settings: Settings, player: str, progress: Tensor) -> Tensor:
-    peak = _tuning(settings, player).rate
-    if settings.schedule == "linear":
-        return peak * ops.minimum(0.1 + progress / _WARM_UP, 1 - progress)
+def schedule(kind: str, player: str, progress: Tensor) -> Tensor:
+    """The share of its peak rate that a player has."""
+    if kind == "linear":
+        return ops.minimum(0.1 + progress / _WARM_UP, 1 - progress)
     tail = ops.maximum(0.0, 1 - (1 - progress) / _PAPER_RAMP_DOWN)
-    return peak * (ops.exp(-12.5 * ops.square(tail)) if player == "classifier" else 1 - tail)
+    return ops.exp(-12.5 * ops.square(tail)) if player == "classifier" else 1 - tail
 
 
-class Muon(keras.optimizers.Adam):
-    """Orthogonalised Nesterov momentum for hidden kernels, and Adam for all else.
+class PlayerOptimizer(keras.optimizers.Adam):
+    """Adam; and under `muon`, orthogonalised Nesterov momentum for the groups that ask for it.
 
-    Keras's own Muon differs in what it takes for a kernel, and cannot iterate in bfloat16.
+    Keras's own Muon has one rule for what a kernel is, and cannot iterate in bfloat16.
     """
 
-    def __init__(self, tuning: _Tuning, dtype: str, **options: Any) -> None:
-        super().__init__(beta_1=tuning.momentum, **options)
-        self._tuning, self._iteration_dtype = tuning, dtype
+    def __init__(
+        self, player: str, settings: Settings, tuning: Tuning, groups: list[Group], dtype: str
+    ) -> None:
+        super().__init__(beta_1=tuning.momentum, beta_2=settings.beta_2, name=player)
+        self._player, self._schedule, self._iteration_dtype = player, settings.schedule, dtype
+        self._peak, self._decay, self._muon = (
+            tuning.rate,
+            tuning.decay,
+            settings.optimizer == "muon",
+        )
+        # Muon's rates are far too high for Adam. A player that has only Adam gets its own.
+        held = self._muon and any(group.orthogonal for group in groups)
+        slower = settings.head_lr / tuning.rate if held and tuning.rate > settings.head_lr else 1.0
+        self._shares = {g.name: g.scale * (1.0 if g.orthogonal else slower) for g in groups}
+        self._group_of = {id(each): group.name for group in groups for each in group.variables}
+        self._orthogonal = {group.name for group in groups if group.orthogonal and self._muon}
+
+    def learn(self, gradients: list[Tensor], progress: Tensor) -> dict[str, Tensor]:
+        """Applies them. Returns their norm, and the rates: by group, if not the player's own."""
+        self.learning_rate = rate = self._peak * schedule(self._schedule, self._player, progress)
+        self.apply(gradients)
+        tag = f"learning_rate/{self._player}"
+        logs = {tag if s == 1 else f"{tag}/{name}": rate * s for name, s in self._shares.items()}
+        squares = ops.stack([ops.sum(ops.square(each)) for each in gradients])
+        return logs | {f"gradient_norm/{self._player}": ops.sqrt(ops.sum(squares))}
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
-        peak, momentum, decay = self._tuning
         index = self._get_variable_index(variable)
-        own = self._trainable_variables[index]
-        # A head has a column for each class, and orthogonalising would treat rare and common alike.
-        if own.ndim < 4 and own.path != "stem/kernel":
-            slower = _MUON_MAX_ADAM_RATE / max(peak, _MUON_MAX_ADAM_RATE)
-            super().update_step(gradient, variable, learning_rate * slower)
+        group = self._group_of[id(self._trainable_variables[index])]
+        rate = learning_rate * self._shares[group]
+        if group not in self._orthogonal:
+            if self._decay and not self._muon and len(variable.shape) > 1:
+                self.assign_sub(variable, variable * self._decay * rate)
+            super().update_step(gradient, variable, rate)
             return
-        if momentum:
-            velocity = momentum * self._momentums[index] + gradient
+        if self.beta_1:
+            velocity = self.beta_1 * self._momentums[index] + gradient
             self.assign(self._momentums[index], velocity)
-            gradient = gradient + momentum * velocity
+            gradient = gradient + self.beta_1 * velocity
         matrix = ops.reshape(gradient, (-1, gradient.shape[-1]))
         update = ops.reshape(orthogonalised(matrix, self._iteration_dtype), gradient.shape)
-        step = learning_rate * (0.2 * max(matrix.shape) ** 0.5)  # about the size of Adam's
-        self.assign(variable, variable * (1 - learning_rate * decay) - step * update)
-
-
-def build(settings: Settings, player: str, dtype: str) -> keras.optimizers.Optimizer:
-    tuning = _tuning(settings, player)
-    if settings.optimizer == "muon":
-        return Muon(tuning, dtype, beta_2=settings.beta_2, name=player)
-    adam = keras.optimizers.Adam(
-        beta_1=tuning.momentum,
-        beta_2=settings.beta_2,
-        weight_decay=tuning.decay or None,
-        name=player,
-    )
-    adam.exclude_from_weight_decay(var_names=["bias", "scale", "offset"])
-    return adam
+        step = rate * (0.2 * max(matrix.shape) ** 0.5)  # about the size of Adam's
+        self.assign(variable, variable * (1 - rate * self._decay) - step * update)

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from r3cgan_tf.config import SHAPE_SETTINGS
 from r3cgan_tf.errors import UserError
-from r3cgan_tf.runs.folder import Checkpoint, Record, RunFolder
+from r3cgan_tf.methods import registry
+from r3cgan_tf.runs.folder import Checkpoint, RunFolder
+from r3cgan_tf.runs.record import Record
 from r3cgan_tf.support import files, runtime
 from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training.job import Job
 
 
 def train(job: Job) -> dict[str, Any]:
-    """Returns the run's summary, which is empty on a worker that is not the chief."""
+    """Returns the run's summary: empty if a callback stopped it, and on all but the chief."""
     folder, cluster = RunFolder(job.run_dir), job.cluster
     with cluster.watched(), contextlib.ExitStack() as held:
         _check_same_job(job)
@@ -32,8 +33,11 @@ def train(job: Job) -> dict[str, Any]:
         from r3cgan_tf.training.loop import Loop
 
         try:
-            summary = Loop(job, old_weights).run()
-            if cluster.is_chief:
+            loop = Loop(job, old_weights)
+            if cluster.is_chief:  # only now, so that networks that are refused leave no run behind
+                folder.write(loop.record)
+            summary = loop.run()
+            if cluster.is_chief and summary:
                 files.write_json(folder.summary, summary)
         except OSError as error:
             raise UserError(
@@ -41,7 +45,7 @@ def train(job: Job) -> dict[str, Any]:
                 "are kept. Put that right, and run the same command again."
             ) from None
         cluster.total([0])  # a worker that left now would look lost to the chief
-        return summary if cluster.is_chief else {}
+        return summary if cluster.is_chief and summary else {}
 
 
 def _check_same_job(job: Job) -> None:
@@ -55,7 +59,11 @@ def _check_same_job(job: Job) -> None:
 def _old_weights(run_dir: Path, new: Record) -> Checkpoint:
     folder = RunFolder(run_dir)
     old = folder.record()
-    pairs = {f"--{k}": (getattr(old.settings, k), getattr(new.settings, k)) for k in SHAPE_SETTINGS}
+    shaping = (o for o in registry.options_of(new.method).values() if o.metadata.get("shapes"))
+    pairs = {
+        f"--{o.name}": (old.settings.get(o.name, o.default), new.settings.get(o.name, o.default))
+        for o in shaping
+    }
     pairs["the image shape"] = old.task.shape, new.task.shape
     if changed := [f"{name} was {a} and is {b}" for name, (a, b) in pairs.items() if a != b]:
         raise UserError(f"--init_from={run_dir} has other networks: {'; '.join(changed)}.")

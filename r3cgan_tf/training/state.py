@@ -3,6 +3,7 @@
 import numpy as np
 
 from r3cgan_tf.errors import Diverged
+from r3cgan_tf.networks.variables import restore
 from r3cgan_tf.runs.folder import Checkpoint, Position, RunFolder
 from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training.drivers import Driver
@@ -19,11 +20,11 @@ class State:
         method, position = self.driver.trainer.method, Position()
         if self.cluster.is_chief:
             if checkpoint := self.folder.latest():
-                checkpoint.restore(self.variables)
+                restore(method.networks(), self.variables, checkpoint.arrays)
                 position = checkpoint.position
                 tell(f"Resuming from step {position.step:,}.")
             elif old_weights:
-                old_weights.restore(method.variables())
+                restore(method.networks(), method.variables(), old_weights.arrays)
             else:
                 method.initialise()
         return self._share(position) if self.cluster.workers > 1 else position
@@ -43,6 +44,7 @@ class State:
         arrays = self._arrays()
         flat = self.cluster.from_chief(np.concatenate([a.ravel() for a in arrays.values()]))
         parts = np.split(flat, np.cumsum([array.size for array in arrays.values()]))
-        for (name, array), part in zip(arrays.items(), parts, strict=False):
-            self.variables[name].assign(part.reshape(array.shape).astype(array.dtype))
-        return Position.of(self.cluster.from_chief(position))
+        pairs = zip(arrays.items(), parts, strict=False)
+        shared = {name: part.reshape(own.shape).astype(own.dtype) for (name, own), part in pairs}
+        restore(self.driver.trainer.method.networks(), self.variables, shared)
+        return Position.of(self.cluster.from_chief(position).tolist())

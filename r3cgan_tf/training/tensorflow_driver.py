@@ -1,34 +1,37 @@
 """Runs the trainer under `tf.function`, in a `tf.distribute` strategy."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import tensorflow as tf
 
-from r3cgan_tf import methods
-from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.methods.contract import Outcome
+from r3cgan_tf.networks.variables import local_statistics
 from r3cgan_tf.support import runtime
 from r3cgan_tf.tensors import Tensor
-from r3cgan_tf.training.trainer import Inputs, Objective, Trainer
+from r3cgan_tf.training.drivers import Driver, Images, Inputs, Objective
+
+if TYPE_CHECKING:
+    from r3cgan_tf.training.trainer import Trainer
 
 
-def _default_strategy() -> tf.distribute.Strategy:
+def default_strategy() -> tf.distribute.Strategy:
     if len(tf.config.get_visible_devices("GPU")) > 1 and not tf.distribute.has_strategy():
         return tf.distribute.MirroredStrategy()
     return tf.distribute.get_strategy()
 
 
-class TensorFlowDriver:
-    def __init__(self, settings: Settings, task: Task, dtype: str, strategy: Any = None) -> None:
-        self.strategy = strategy or _default_strategy()
+class TensorFlowDriver(Driver):
+    """For the strategy in whose scope it is made."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.strategy = tf.distribute.get_strategy()
         self.replicas = self.strategy.num_replicas_in_sync
-        with self.strategy.scope():
-            self.trainer = Trainer(
-                methods.build(settings.per_replica(self.replicas), task), self, dtype
-            )
-        self.names: dict[int, list[str]] = {}
+
+    def attach(self, trainer: "Trainer") -> None:
+        super().attach(trainer)
         # XLA is slower than oneDNN on a CPU, and cannot span replicas.
         xla = runtime.has_accelerator() and self.replicas == 1
         self._compiled = tf.function(self._step, autograph=False, jit_compile=xla)
@@ -46,11 +49,16 @@ class TensorFlowDriver:
         self, objective: Objective, teams: list[list[keras.Variable]]
     ) -> tuple[list[list[Tensor]], Outcome]:
         totals, outcome = objective()
+        return [self._gradient(*each) for each in zip(totals, teams, strict=True)], outcome
+
+    def _gradient(self, total: Tensor, team: list[keras.Variable]) -> list[Tensor]:
+        """Dense, and zero for a weight that the loss does not reach, as under JAX."""
         # Keras's optimizers sum gradients over replicas, and the losses are means.
+        found = tf.gradients(total / self.replicas, [variable.value for variable in team])
         return [
-            tf.gradients(total / self.replicas, [variable.value for variable in team])
-            for total, team in zip(totals, teams, strict=True)
-        ], outcome
+            tf.zeros(variable.shape) if gradient is None else tf.convert_to_tensor(gradient)
+            for gradient, variable in zip(found, team, strict=True)
+        ]
 
     def step(self, inputs: Inputs, stage: int = 0) -> Tensor:
         logs, self._before = self._compiled(inputs, stage)
@@ -70,8 +78,10 @@ class TensorFlowDriver:
         def on_share(whole: Inputs) -> Any:
             if self.replicas == 1:
                 return function(whole)
-            shares = (tf.stack(tf.split(part, self.replicas))[self.replica()] for part in whole[:4])
-            return function(Inputs._make([*shares, whole.step, whole.progress]))
+            shares = (
+                tf.stack(tf.split(part, self.replicas))[self.replica()] for part in whole.images
+            )
+            return function(whole._replace(images=Images(*shares)))
 
         return self.strategy.run(on_share, (inputs,))
 
@@ -83,14 +93,16 @@ class TensorFlowDriver:
 
     def _replica_step(self, inputs: Inputs, stage: int) -> Tensor:
         logs = self.trainer.train_step(inputs, stage)
-        if self.replicas > 1 and self.trainer.non_trainable_weights:
+        if self.replicas > 1:
             self._average_statistics()
         self.names[stage] = list(logs)
         return tf.stack(list(logs.values()))
 
     def _average_statistics(self) -> None:
-        """Running statistics come from each replica's own images, and would drift apart."""
-        statistics = self.trainer.non_trainable_weights
+        """Those that come from each replica's own images would drift apart."""
+        networks = self.trainer.method.networks()
+        if not (statistics := [v for network in networks for v in local_statistics(network)]):
+            return
         values = [tf.identity(variable.value) for variable in statistics]
         means = tf.distribute.get_replica_context().all_reduce("MEAN", values)
         for variable, mean in zip(statistics, means, strict=True):

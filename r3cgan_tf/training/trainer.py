@@ -1,53 +1,66 @@
 """One training step of any method, for any backend."""
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+import contextlib
+import dataclasses
+from typing import Any, Self
 
 import keras
 from keras import ops
 
-from r3cgan_tf.methods.contract import Batch, Method, Outcome
+from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.inference.predictor import classify
+from r3cgan_tf.methods import assembly, registry
+from r3cgan_tf.methods.contract import Batch, Outcome
+from r3cgan_tf.networks import architecture, groups, variables
+from r3cgan_tf.networks.layers import saveable
+from r3cgan_tf.support import runtime
 from r3cgan_tf.tensors import Draws, Tensor, to_unit
-from r3cgan_tf.training import optimizers
+from r3cgan_tf.training.drivers import Driver, Inputs
+from r3cgan_tf.training.optimizers import PlayerOptimizer
 
 
-class Inputs(NamedTuple):
-    """A step's uint8 images, its int32 labels (-1 for none), and its place in the run."""
+def scope(strategy: Any) -> contextlib.AbstractContextManager[Any]:
+    """In which to make a trainer. With no `strategy`, it gets every GPU."""
+    if runtime.backend() == "jax":
+        return contextlib.nullcontext()
+    from r3cgan_tf.training.tensorflow_driver import default_strategy
 
-    x_l: Tensor
-    y_l: Tensor
-    x_u: Tensor
-    y_u: Tensor
-    step: Tensor
-    progress: Tensor  # of the stage
+    return (strategy or default_strategy()).scope()
 
 
-# Returns one scalar for each team, and whatever else was computed on the way.
-Objective = Callable[[], tuple[list[Tensor], Outcome]]
+def _new_driver() -> Driver:
+    if runtime.backend() == "jax":
+        from r3cgan_tf.training.jax_driver import JaxDriver
+
+        return JaxDriver()
+    from r3cgan_tf.training.tensorflow_driver import TensorFlowDriver
+
+    return TensorFlowDriver()
 
 
-class Backend(Protocol):
-    """What a step needs from TensorFlow or JAX."""
-
-    def replica(self) -> Tensor: ...
-
-    def gradients(
-        self, objective: Objective, teams: list[list[keras.Variable]]
-    ) -> tuple[list[list[Tensor]], Outcome]:
-        """The gradient of each team's scalar for that team's variables, from one forward pass."""
-
-
+@saveable
 class Trainer(keras.Model):
-    def __init__(self, method: Method, backend: Backend, dtype: str) -> None:
+    """A method's networks, with an optimizer for each player. Calling it classifies."""
+
+    def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(name="trainer", dtype="float32")
-        self.method, self.backend, self.image_dtype = method, backend, dtype
+        self.settings, self.driver = settings, _new_driver()
+        self.image_dtype = runtime.training_dtype(settings.precision)
+        self.method = method = assembly.build(settings.per_replica(self.driver.replicas), task)
         self.networks = method.networks()
         self.optimizers = {
-            name: optimizers.build(method.settings, name, dtype) for name in method.players
+            player: PlayerOptimizer(
+                player, settings, method.tuning(player), groups.of_player(owned), self.image_dtype
+            )
+            for player, owned in method.players.items()
         }
         for player, optimizer in self.optimizers.items():
             optimizer.build(method.trainable(player))
         self.built = True
+        self.driver.attach(self)
+
+    def call(self, images: Tensor) -> Tensor:
+        return classify(self.method.classifier, self.settings.flip, images)
 
     def state(self) -> dict[str, keras.Variable]:
         """All that a checkpoint holds."""
@@ -57,43 +70,58 @@ class Trainer(keras.Model):
             for index, variable in enumerate(optimizer.variables)
         }
 
-    def player_gradients(
-        self, data: Inputs, stage: int = 0
-    ) -> tuple[dict[str, list[Tensor]], Outcome]:
-        method, (_, play, teams) = self.method, self.method.stages()[stage]
-        batch = Batch(
-            to_unit(data.x_l, self.image_dtype),
-            ops.one_hot(data.y_l, method.task.classes),
-            to_unit(data.x_u, self.image_dtype),
-            ops.one_hot(data.y_u, method.task.classes),
-        )
-
-        def objective() -> tuple[list[Tensor], Outcome]:
-            draws = Draws(method.settings.seed, data.step, self.backend.replica())
-            outcome = play(batch, draws, data.progress)
-            terms = [{k: v for p in team for k, v in outcome.losses[p].items()} for team in teams]
-            return [sum(each.values()) for each in terms], outcome
-
-        variables = [[v for player in team for v in method.trainable(player)] for team in teams]
-        by_team, outcome = self.backend.gradients(objective, variables)
-        flat = (gradient for gradients in by_team for gradient in gradients)
-        return {
-            p: [next(flat) for _ in method.trainable(p)] for team in teams for p in team
-        }, outcome
-
     def train_step(self, data: Inputs, stage: int = 0) -> dict[str, Tensor]:
         """Updates all of the stage's players at once. Returns the scalars to log."""
         gradients, outcome = self.player_gradients(data, stage)
         # Loss terms come first, so that the first value that is not finite names the cause.
         logs = {f"{p}/{k}": v for p, terms in outcome.losses.items() for k, v in terms.items()}
         logs |= {f"metrics/{name}": value for name, value in outcome.metrics.items()}
-        for player in gradients:
-            optimizer = self.optimizers[player]
-            rate = optimizers.learning_rate(self.method.settings, player, data.progress)
-            optimizer.learning_rate = rate
-            optimizer.apply(gradients[player], self.method.trainable(player))
-            logs[f"learning_rate/{player}"] = rate
-            squares = ops.stack([ops.sum(ops.square(each)) for each in gradients[player]])
-            logs[f"gradient_norm/{player}"] = ops.sqrt(ops.sum(squares))
-        self.method.update_followers(ops.cast(data.step, "float32"))
+        for player, own in gradients.items():
+            if own:  # a player may be wholly frozen
+                logs |= self.optimizers[player].learn(own, data.progress)
+        self.method.follow(ops.cast(data.step, "float32"), gradients)
         return logs
+
+    def player_gradients(
+        self, data: Inputs, stage: int = 0
+    ) -> tuple[dict[str, list[Tensor]], Outcome]:
+        method, (_, play, teams) = self.method, self.method.stages()[stage]
+        x_l, y_l, x_u, y_u, *rows = data.images
+        batch = Batch(
+            to_unit(x_l, self.image_dtype),
+            ops.one_hot(y_l, method.task.classes),
+            to_unit(x_u, self.image_dtype),
+            ops.one_hot(y_u, method.task.classes),
+            *rows,
+        )
+        weights = {player: method.trainable(player) for team in teams for player in team}
+
+        def objective() -> tuple[list[Tensor], Outcome]:
+            draws = Draws(method.settings.seed, data.step, self.driver.replica())
+            variables.reseed(method.networks(), draws)
+            outcome = play(batch, draws, data.progress)
+            for player, own in weights.items():
+                if penalties := [each.regularizer(each) for each in own if each.regularizer]:
+                    penalty = {f"{player}_penalty": sum(penalties)}
+                    outcome.losses[player] = outcome.losses[player] | penalty
+            terms = [{k: v for p in team for k, v in outcome.losses[p].items()} for team in teams]
+            return [sum(each.values()) for each in terms], outcome
+
+        by_team = [[each for player in team for each in weights[player]] for team in teams]
+        found, outcome = self.driver.gradients(objective, by_team)
+        flat = (gradient for gradients in found for gradient in gradients)
+        return {player: [next(flat) for _ in own] for player, own in weights.items()}, outcome
+
+    def get_config(self) -> dict[str, Any]:
+        given = assembly.given_networks(self.method)
+        return {
+            "settings": self.settings.values(),
+            "task": dataclasses.asdict(self.method.task),
+            "given": {role: architecture.as_text(each.inner.model) for role, each in given.items()},
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        settings = registry.settings_class(config["settings"]["method"]).of(config["settings"])
+        given = {role: architecture.maker(text, role) for role, text in config["given"].items()}
+        return cls(dataclasses.replace(settings, given=given), Task(**config["task"]))

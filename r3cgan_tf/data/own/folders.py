@@ -9,6 +9,7 @@ from r3cgan_tf.data.dataset import Dataset, Split, classes_of, indexed
 from r3cgan_tf.data.images import UnreadableImage
 from r3cgan_tf.data.own import label_table, layouts
 from r3cgan_tf.data.own.layouts import Layout
+from r3cgan_tf.data.preprocessing import Preprocessing
 from r3cgan_tf.data.sources import Folder, Source, is_image, open_source
 from r3cgan_tf.errors import UserError
 
@@ -53,7 +54,7 @@ def _layout(source: Source, table: str | None) -> Layout:
     return layout._replace(skipped=missing + layout.skipped)
 
 
-def read(path: Path, size: int | None, cache_home: Path) -> Dataset:
+def read(path: Path, size: int | None, how: Preprocessing, cache_home: Path) -> Dataset:
     if path.is_file() and path.suffix.lower() in layouts.TABLE_SUFFIXES:
         source: Source = Folder(path.parent)
         train, test, skipped = _layout(source, path.name)
@@ -62,7 +63,7 @@ def read(path: Path, size: int | None, cache_home: Path) -> Dataset:
         train, test, skipped = _layout(source, None)
     _check_spelling([*train.values(), *test.values()])
     classes_of(train.values(), test.values())  # refuses before the long wait
-    names, images, unreadable = cache.decoded(source, [*train, *test], size, cache_home)
+    names, images, unreadable = cache.decoded(source, [*train, *test], size, how, cache_home)
     if not names:
         raise UserError(f"No image in {path} can be read. {': '.join(unreadable[0])}.")
     train_names = [name for name in names if name in train]

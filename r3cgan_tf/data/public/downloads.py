@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from r3cgan_tf.config import default_size
 from r3cgan_tf.data import images as pictures
 from r3cgan_tf.data.arrays import from_arrays
 from r3cgan_tf.data.dataset import Dataset
+from r3cgan_tf.data.preprocessing import Preprocessing, default_size
 from r3cgan_tf.errors import UserError, first_line
 from r3cgan_tf.support import runtime
 
@@ -51,7 +51,7 @@ def fetch_svhn(folder: Path) -> None:
             path.replace(folder / path.name)
 
 
-def read_tfds(name: str, folder: Path, size: int | None) -> Dataset:
+def read_tfds(name: str, folder: Path, size: int | None, how: Preprocessing) -> Dataset:
     """Any data set of tensorflow-datasets that pairs an image with a class."""
     runtime.start()
     with _explained(name, folder):
@@ -81,7 +81,7 @@ def read_tfds(name: str, folder: Path, size: int | None) -> Dataset:
         for content, number in (
             row for split in names if split in splits for row in examples(split)
         ):
-            pixels += pictures.decode(content, side, channels)
+            pixels += pictures.decode(content, side, channels, how)
             labels.append(number)
         return np.frombuffer(pixels, np.uint8).reshape(-1, side, side, channels), np.array(labels)
 

@@ -10,6 +10,7 @@ import numpy as np
 from r3cgan_tf.data import cache
 from r3cgan_tf.data.dataset import Dataset, Split, classes_of, indexed
 from r3cgan_tf.data.own import layouts
+from r3cgan_tf.data.preprocessing import Preprocessing
 from r3cgan_tf.data.public import facescrub_download
 from r3cgan_tf.data.public.facescrub_lists import LIST_NAMES, find_lists, read_list
 from r3cgan_tf.data.sources import Folder, is_image
@@ -68,11 +69,11 @@ def _is_held_out(name: str) -> bool:
     return any(layouts.role(part) in layouts.HELD_OUT for part in name.split("/")[:-1])
 
 
-def read(folder: Path, size: int | None, cache_home: Path) -> Dataset:
+def read(folder: Path, size: int | None, how: Preprocessing, cache_home: Path) -> Dataset:
     identity_of = _faces_on_disk(folder)
     # Test faces go first, so that a face in both splits stays out of training.
     ordered = sorted(identity_of, key=lambda name: (not _is_held_out(name), name))
-    names, images, skipped = cache.decoded(Folder(folder), ordered, size or SIZE, cache_home)
+    names, images, skipped = cache.decoded(Folder(folder), ordered, size or SIZE, how, cache_home)
     rows_of, seen = defaultdict(list), set()
     for row, image in enumerate(np.asarray(images)):
         if (digest := hashlib.sha256(image).digest()) not in seen:

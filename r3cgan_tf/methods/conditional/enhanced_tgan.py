@@ -6,11 +6,13 @@ G matches each class's mean features, and its images must be classed as they wer
 from keras import ops
 
 from r3cgan_tf import losses
-from r3cgan_tf.config import Settings, Task
-from r3cgan_tf.methods.conditional.triple_gan import TripleGAN
+from r3cgan_tf.config import Task
+from r3cgan_tf.methods import options
 from r3cgan_tf.methods.contract import Batch, Outcome
 from r3cgan_tf.methods.parts.mean_classifier import Student
+from r3cgan_tf.methods.parts.mean_generator import WithGenerator
 from r3cgan_tf.methods.parts.pairs import Pairs
+from r3cgan_tf.methods.parts.referee import Referee, classify
 from r3cgan_tf.networks.layers import Network
 from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
@@ -42,18 +44,26 @@ def jensen_shannon(a: Tensor, b: Tensor) -> Tensor:
     return losses.entropy(mean) - (losses.entropy(a) + losses.entropy(b)) / 2
 
 
-class EnhancedTGAN(TripleGAN):
-    defaults = TripleGAN.defaults | {
+class EnhancedTGAN(WithGenerator):
+    class Options(options.Triple, options.Semantic, options.Matching, options.Unlabelled): ...
+
+    settings: Options
+    defaults = {
+        "label_gain": 0.9,
+        "adversarial_weight": 0.01,
+        "generated_weight": 0.03,
+        "entropy_weight": 0.3,
+        "balance_weight": 1,
         "semantic_weight": 0.1,
         "feature_weight": 0.3,
         "unlabelled_weight": 3,
     }
 
-    def __init__(self, settings: Settings, task: Task) -> None:
+    def __init__(self, settings: Options, task: Task) -> None:
         super().__init__(settings, task)
-        self.peer = Student(settings, task, "classifier2")  # it is not served
-        self.means = ClassMeans(task.classes, self.c.teacher.map_channels[-1])
-        self.players["classifier"].append(self.peer.student)
+        self.d = self.add(Referee(settings, task))
+        self.peer = self.add(Student(settings, task, "classifier2"))  # it is not served
+        self.means = ClassMeans(task.classes, self.c.teacher.units)
         self.followers.append(self.means)
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
@@ -61,18 +71,18 @@ class EnhancedTGAN(TripleGAN):
         real = self.c.teacher(batch.x_l, training=True)
         fake = self.g.batch(draws, dtype_of(batch.x_u))
         (c, logits), (peers, peer_logits) = (
-            self.classify(each, batch, fake, draws, progress) for each in (self.c, self.peer)
+            classify(self, each, batch, fake, draws, progress) for each in (self.c, self.peer)
         )
         c = {name: term + peers[name] for name, term in c.items()}
         c["consensus"] = ramp * s.unlabelled_weight * jensen_shannon(logits, peer_logits)
-        outcome = self.contest(batch, fake, c, logits, draws, progress)
+        terms = self.d.contest(batch, fake, logits, draws, ramp)
         seen = self.c.teacher(fake.x)
         gap = self.means(Pairs(real.features, batch.y_l), Pairs(seen.features, fake.y))
-        outcome.losses["generator"] |= {
+        terms["generator"] |= {
             "features": s.feature_weight * gap,
             "semantic": ramp * s.semantic_weight * losses.cross_entropy(fake.y, seen.logits),
         }
-        return outcome
+        return Outcome(terms | {"classifier": c | terms["classifier"]}, {})
 
 
 METHOD = EnhancedTGAN

@@ -3,13 +3,24 @@
 from keras import ops
 
 from r3cgan_tf import losses
+from r3cgan_tf.methods import options
 from r3cgan_tf.methods.contract import Batch, Outcome
 from r3cgan_tf.methods.parts.mean_classifier import WithClassifier
 from r3cgan_tf.tensors import Draws, Tensor
 
 
 class ICT(WithClassifier):
-    defaults = {"mix": "mixup", "alpha": 0.1, "unlabelled_weight": 30, "ramp": 0.25}
+    class Options(options.Classifying, options.Unlabelled, options.Ramped): ...
+
+    settings: Options
+
+    defaults = {
+        "r3_classifier": True,
+        "mix": "mixup",
+        "alpha": 0.1,
+        "unlabelled_weight": 30,
+        "ramp": 0.25,
+    }
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
         taught = ops.softmax(self.c.teacher(batch.x_u, draws=draws, training=True).logits)

@@ -3,13 +3,19 @@
 from keras import ops
 
 from r3cgan_tf import losses
+from r3cgan_tf.methods import options
 from r3cgan_tf.methods.contract import Batch, Outcome
-from r3cgan_tf.methods.parts.mean_classifier import WithClassifier, view
+from r3cgan_tf.methods.parts.mean_classifier import WithClassifier
+from r3cgan_tf.methods.parts.views import view
 from r3cgan_tf.tensors import Draws, Tensor
 
 
 class PiModel(WithClassifier):
-    defaults = {"r3_classifier": False, "unlabelled_weight": 30, "ramp": 0.25, "jitter": 0.4}
+    class Options(options.Classifying, options.Unlabelled, options.Ramped): ...
+
+    settings: Options
+
+    defaults = {"unlabelled_weight": 30, "ramp": 0.25, "jitter": 0.4}
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
         s = self.settings

@@ -4,9 +4,11 @@ import keras
 from keras import ops
 
 from r3cgan_tf import losses
+from r3cgan_tf.methods import options
 from r3cgan_tf.methods.contract import Batch, Outcome
 from r3cgan_tf.methods.parts.guesses import confidence_terms
-from r3cgan_tf.methods.parts.mean_classifier import WithClassifier, view
+from r3cgan_tf.methods.parts.mean_classifier import WithClassifier
+from r3cgan_tf.methods.parts.views import view
 from r3cgan_tf.networks import kernels
 from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
@@ -22,7 +24,12 @@ def _moved(x: Tensor, direction: Tensor, radius: float) -> Tensor:
 
 
 class VAT(WithClassifier):
-    defaults = {"r3_classifier": False, "entropy_weight": 0.3, "balance_weight": 1}
+    class Options(options.Classifying, options.Unlabelled, options.Confident):
+        radius: float = options.number(0.2, "Of the change, for each pixel in [-1, 1].", 0.001, 2)
+
+    settings: Options
+
+    defaults = {"entropy_weight": 0.3, "balance_weight": 1}
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
         s, x = self.settings, view(batch.x_u, self.settings, draws)

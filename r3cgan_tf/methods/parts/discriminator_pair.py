@@ -3,11 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
+from keras import ops
 
-from r3cgan_tf.config import Settings, Task
-from r3cgan_tf.methods.parts.pairs import Pairs, joined, shown
-from r3cgan_tf.networks.discriminators import TRUNKS, ProjectionHead, Trunk
-from r3cgan_tf.networks.layers import Network
+from r3cgan_tf import losses
+from r3cgan_tf.config import Task
+from r3cgan_tf.losses import binary_cross_entropy as bce
+from r3cgan_tf.methods import options
+from r3cgan_tf.methods.contract import Part, Terms
+from r3cgan_tf.methods.parts.discriminator import trunk
+from r3cgan_tf.methods.parts.guesses import Guesses
+from r3cgan_tf.methods.parts.pairs import Pairs, joined, real_with_generated, shown
+from r3cgan_tf.networks.discriminators import ProjectionHead
 from r3cgan_tf.tensors import Draws, Tensor
 
 
@@ -19,17 +25,66 @@ class Verdicts(NamedTuple):
     real_maps: list[Tensor]  # their first rows are of the pseudo-labelled images
     generated_maps: list[Tensor]
 
+    def on_classifier(self, guesses: Guesses) -> Tensor:
+        """C's adversarial term, on the pseudo-labelled pairs that were judged."""
+        d1, d2 = self.d1["pseudo"], self.d2["pseudo"]
+        return losses.classifier_adversarial(guesses.confidence[: d1.shape[0]], d1, d2)
 
-class DiscriminatorPair:
-    def __init__(self, settings: Settings, task: Task) -> None:
+
+def watched(guesses: Guesses, generated: Pairs, logits: Tensor) -> dict[str, Tensor]:
+    """What is logged of a triangle game. The `logits` are C's, of the generated images."""
+    return {
+        "pseudo_label_confidence": ops.mean(guesses.confidence),
+        "generated_accuracy": 100 * losses.accuracy(generated.y, logits),
+    }
+
+
+def teams(s: options.Triangle) -> list[tuple[str, ...]]:
+    """G and C share one term. At equal weights, one backward pass through C serves both."""
+    if s.generated_weight == s.semantic_weight > 0:
+        return [("generator", "classifier"), ("discriminators",)]
+    return [("generator",), ("classifier",), ("discriminators",)]
+
+
+def pseudo_is_real(s: options.Triangle, task: Task) -> bool:
+    """With every image labelled, there is no guess for D1 to call fake."""
+    return s.pseudo_pairs == "real" or task.fully_labelled
+
+
+class DiscriminatorPair(Part):
+    def __init__(self, settings: options.Triangle, task: Task) -> None:
+        super().__init__()
         self.settings = s = settings
-        stages = TRUNKS[s.networks](task, s.discriminator_width)
-        self.trunks = [Trunk(f"trunk{i}", task, stages) for i in (1, 2)[: 2 - s.shared_trunk]]
+        self.trunks = [trunk(f"trunk{i}", s, task) for i in (1, 2)[: 2 - s.shared_trunk]]
         self.heads = [
             ProjectionHead(f"d{i}", self.trunks[0].units, task.classes, s.logit_scale)
             for i in (1, 2)
         ]
-        self.networks: list[Network] = [*self.trunks, *self.heads]
+        self.players["discriminators"] = [*self.trunks, *self.heads]
+
+    def contest(
+        self,
+        labelled: Pairs | None,
+        pseudo: Pairs,
+        generated: Pairs,
+        draws: Draws,
+        mixing: options.MixesForD | None = None,
+    ) -> tuple[Terms, Terms, Verdicts]:
+        """G's terms and the discriminators'. With no `labelled`, the `pseudo` pairs are real."""
+        count = generated.x.shape[0]
+        if labelled is None:
+            pseudo, others, targets = pseudo.first(count), {}, {"pseudo": 1}
+        else:
+            others, targets = {"labelled": labelled}, {"labelled": 1, "pseudo": 0}
+        if mixing:
+            real = joined([*others.values(), pseudo])
+            others["mixed"], mostly_real = real_with_generated(real, generated, mixing, draws)
+        d1, d2, *_ = verdicts = self.judge(pseudo, generated, others, draws)
+        d = {f"d1_{name}": bce(t, d1[name]) for name, t in (targets | {"generated": 0}).items()}
+        if mixing:  # a mix counts as much as a generated image
+            d["d1_mixed"] = mostly_real.shape[0] / count * bce(mostly_real, d1["mixed"])
+        d |= {"d2_pseudo": bce(0, d2["pseudo"]), "d2_generated": bce(1, d2["generated"])}
+        return {"d1": bce(1, d1["generated"]), "d2": bce(0, d2["generated"])}, d, verdicts
 
     def judge(
         self, pseudo: Pairs, generated: Pairs, others: dict[str, Pairs], draws: Draws

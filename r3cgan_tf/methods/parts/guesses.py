@@ -1,10 +1,12 @@
 """What is asked of a classifier's guesses at unlabelled images, and how they become labels."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import keras
 from keras import ops
 
 from r3cgan_tf import losses
-from r3cgan_tf.config import Task
 from r3cgan_tf.methods.contract import Method, Terms
 from r3cgan_tf.networks.layers import Network, follow
 from r3cgan_tf.tensors import Tensor
@@ -15,10 +17,22 @@ def likeliest(scores: Tensor) -> Tensor:
     return ops.one_hot(ops.argmax(scores, axis=1), scores.shape[1])
 
 
-def confident(belief: Tensor, threshold: float) -> Tensor:
-    """One-hot labels, with a row of zeros where no probability reaches the threshold."""
-    sure = ops.max(belief, axis=1, keepdims=True) >= threshold
-    return likeliest(belief) * ops.cast(sure, "float32")
+class Guesses(NamedTuple):
+    labels: Tensor  # one-hot
+    confidence: Tensor
+
+    @classmethod
+    def of(cls, belief: Tensor) -> "Guesses":
+        return cls(likeliest(belief), ops.max(belief, axis=1))
+
+    def confident(self, threshold: float) -> Tensor:
+        """The labels, with a row of zeros where the confidence is under the threshold."""
+        return self.labels * ops.cast(self.confidence >= threshold, "float32")[:, None]
+
+
+def with_known(belief: Tensor, known: Tensor) -> Tensor:
+    """The true label takes the place of a belief, in the rows that have one."""
+    return ops.where(ops.any(known > 0, axis=1, keepdims=True), known, belief)
 
 
 def confidence_terms(method: Method, logits: Tensor, progress: Tensor) -> Terms:
@@ -35,16 +49,16 @@ class Alignment(Network):
 
     DECAY = 0.98
 
-    def __init__(self, task: Task, strength: float) -> None:
+    def __init__(self, classes: int, strength: float) -> None:
         super().__init__("alignment")
         self.strength = strength
-        self.prior = losses.shares(task.label_counts)
-        uniform = keras.initializers.Constant(1 / task.classes)
-        self.usual = self.add_weight((task.classes,), uniform, name="usual", trainable=False)
+        uniform = keras.initializers.Constant(1 / classes)
+        self.usual = self.add_weight((classes,), uniform, name="usual", trainable=False)
 
-    def call(self, logits: Tensor) -> Tensor:
-        """Probabilities, lowered for classes that are predicted more than they are labelled."""
+    def call(self, logits: Tensor, *, counts: Sequence[int]) -> Tensor:
+        """Probabilities, lowered for classes that are predicted more than their `counts` say."""
         if not self.strength:
             return ops.softmax(logits)
         follow(self.usual, ops.stop_gradient(ops.mean(ops.softmax(logits), axis=0)), self.DECAY)
-        return ops.softmax(logits - self.strength * ops.log(self.usual / self.prior + 1e-6))
+        excess = self.usual / losses.shares(counts)
+        return ops.softmax(logits - self.strength * ops.log(excess + 1e-6))

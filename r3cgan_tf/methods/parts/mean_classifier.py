@@ -1,30 +1,36 @@
-"""A classifier with its teacher, and the views that it learns from. Methods share it."""
+"""A classifier in training, and its moving average."""
 
 import itertools
 
 from keras import ops
 
 from r3cgan_tf import augment, losses
-from r3cgan_tf.config import Settings, Task
-from r3cgan_tf.methods.contract import Batch, Method, Terms
-from r3cgan_tf.networks.classifiers import CLASSIFIERS, Classifier, Prediction
-from r3cgan_tf.networks.layers import follow
+from r3cgan_tf.config import Task
+from r3cgan_tf.methods import options
+from r3cgan_tf.methods.contract import Batch, Method, Part, Terms
+from r3cgan_tf.methods.parts.views import view
+from r3cgan_tf.networks.average import Average
+from r3cgan_tf.networks.classifiers import Classifier, Prediction
+from r3cgan_tf.networks.given_roles import GivenClassifier
+from r3cgan_tf.networks.layers import Network
 from r3cgan_tf.tensors import Draws, Tensor
 
 
-def view(x: Tensor, s: Settings, draws: Draws) -> Tensor:
-    """The light augmentation that every method's classifier gets."""
-    x = augment.move(x, draws, flip=s.flip, shift=s.shift, warp=s.warp)
-    return augment.jitter(x, draws, s.jitter)
+def labelled_term(s: options.Labelled, targets: Tensor, logits: Tensor) -> Terms:
+    return {"labelled": s.labelled_weight * losses.cross_entropy(targets, logits)}
 
 
-class Student:
-    """A classifier in training."""
-
-    def __init__(self, settings: Settings, task: Task, name: str = "classifier") -> None:
-        self.settings = settings
-        self._layers = CLASSIFIERS[settings.networks](task, settings.classifier_width)
-        self.student = Classifier(name, task, self._layers, settings.dropout, serves=False)
+class Student(Part):
+    def __init__(self, settings: options.Classifying, task: Task, name: str = "classifier") -> None:
+        super().__init__()
+        self.settings = s = settings
+        sizes = task.shape, task.classes
+        self.student: Network = (
+            GivenClassifier(name, s.given["classifier"](*sizes, 0), *sizes, serves=False)
+            if "classifier" in s.given
+            else Classifier(name, s.networks, *sizes, s.classifier_width, s.dropout, serves=False)
+        )
+        self.players["classifier"] = [self.student]
 
     def see(self, draws: Draws, *views: Tensor) -> list[Prediction]:
         """What the student says of each of the `views`, from one pass over them all."""
@@ -32,14 +38,11 @@ class Student:
         edges = itertools.pairwise(itertools.accumulate((x.shape[0] for x in views), initial=0))
         return [Prediction(out.logits[a:b], out.features[a:b]) for a, b in edges]
 
-    def labelled_term(self, targets: Tensor, logits: Tensor) -> Terms:
-        return {"labelled": self.settings.labelled_weight * losses.cross_entropy(targets, logits)}
-
     def learn(self, batch: Batch, draws: Draws, *views: Tensor) -> tuple[Terms, list[Prediction]]:
         """The labelled term, and what the student says of each of the `views` in the same pass."""
         x, targets = self.between_class(batch.x_l, batch.y_l, draws)
         labelled, *said = self.see(draws, x, *views)
-        return self.labelled_term(targets, labelled.logits), said
+        return labelled_term(self.settings, targets, labelled.logits), said
 
     def between_class(self, x: Tensor, targets: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
         """Eq. 3-6: augmented images mixed with each other, and their mixed targets."""
@@ -54,31 +57,26 @@ class Student:
 class MeanClassifier(Student):
     """The student trains; the teacher averages it (Eq. 7), sees plain images, and is served."""
 
-    def __init__(self, settings: Settings, task: Task) -> None:
+    def __init__(self, settings: options.Classifying, task: Task) -> None:
         super().__init__(settings, task)
-        self.teacher = Classifier("teacher", task, self._layers, settings.dropout, serves=True)
-
-    def update_teacher(self, step: Tensor) -> None:
-        # Early on the average is shorter, or the teacher would be mostly its random start.
-        decay = ops.minimum(self.settings.teacher_decay, step / (step + 10))
-        pairs = zip(self.teacher.trainable_weights, self.student.trainable_weights, strict=True)
-        for average, weight in pairs:
-            follow(average, weight, decay)
+        self.averages = [Average(self.student, "teacher", self._decay, own_statistics=True)]
+        self.teacher = self.averages[0].network
 
     def keep_statistics(self, x: Tensor, draws: Draws) -> None:
         """For a method that has no other use for its teacher, whose batch norm must see data."""
         self.teacher(x[: self.settings.labelled_batch], draws=draws, training=True)
 
+    def _decay(self, step: Tensor) -> Tensor:
+        """Early on the average is shorter, or the teacher would be mostly its random start."""
+        return ops.minimum(self.settings.teacher_decay, step / (step + 10))
+
 
 class WithClassifier(Method):
-    """A method that serves the teacher of a `MeanClassifier`, `c`."""
+    """Starts a method off with a `MeanClassifier`, `c`."""
 
-    def __init__(self, settings: Settings, task: Task) -> None:
+    Options = options.Classifying
+
+    def __init__(self, settings: options.Classifying, task: Task) -> None:
         super().__init__(settings, task)
-        self.c = MeanClassifier(settings, task)
-        self.players = {"classifier": [self.c.student]}
-        self.followers = [self.c.teacher]
+        self.c = self.add(MeanClassifier(settings, task))
         self.classifier = self.c.teacher
-
-    def update_followers(self, step: Tensor) -> None:
-        self.c.update_teacher(step)

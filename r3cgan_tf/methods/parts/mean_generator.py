@@ -1,27 +1,41 @@
 """A generator, and the moving average of it that is served."""
 
-import dataclasses
+from typing import Any
 
 import keras
 from keras import ops
 
-from r3cgan_tf.config import Settings, Task
-from r3cgan_tf.methods.parts.mean_classifier import WithClassifier
+from r3cgan_tf.config import Task
+from r3cgan_tf.methods import options
+from r3cgan_tf.methods.contract import Method, Part
+from r3cgan_tf.methods.parts.mean_classifier import MeanClassifier
 from r3cgan_tf.methods.parts.pairs import Pairs
-from r3cgan_tf.networks.generators import GENERATORS
-from r3cgan_tf.networks.layers import follow
+from r3cgan_tf.networks import generators
+from r3cgan_tf.networks.average import Average
+from r3cgan_tf.networks.given_roles import GivenGenerator
+from r3cgan_tf.networks.layers import Network
 from r3cgan_tf.tensors import Draws, Tensor
 
 
-class MeanGenerator:
-    def __init__(self, settings: Settings, task: Task, by_class: bool = True) -> None:
-        self.settings = s = settings
-        task = task if by_class else dataclasses.replace(task, names=())
-        self.classes = task.classes
-        self.live, self.average = (
-            GENERATORS[s.networks](name, task, s.generator_width, s.latent, s.label_gain)
-            for name in ("generator", "average_generator")
+class MeanGenerator(Part):
+    def __init__(self, settings: Any, task: Task, by_class: bool = True) -> None:
+        """The `settings` are `GeneratingByClass`, or without classes just `Generating`."""
+        super().__init__()
+        self.settings: options.Generating = settings
+        self.classes = task.classes if by_class else 0
+        s, sizes = (
+            settings,
+            {"shape": task.shape, "classes": self.classes, "latent": settings.latent},
         )
+        self.live: Network
+        if "generator" in s.given:
+            self.live = GivenGenerator("generator", s.given["generator"](*sizes.values()), **sizes)
+        else:
+            gain, width = s.label_gain if by_class else 1.0, s.generator_width
+            self.live = generators.generator("generator", s.networks, gain, width=width, **sizes)
+        self.players["generator"] = [self.live]
+        self.averages = [Average(self.live, "average_generator", self._decay)]
+        self.average = self.averages[0].network
 
     def any_classes(self, count: int, draws: Draws) -> Tensor:
         if not self.classes:
@@ -42,22 +56,18 @@ class MeanGenerator:
         y = self.any_classes(count, draws) if y is None else y[:count]
         return Pairs(self.images(self.noise(y.shape[0], draws), y, dtype), y)
 
-    def update_average(self, step: Tensor) -> None:
+    def _decay(self, step: Tensor) -> Tensor:
         span = self.settings.generator_average * step
-        for average, weight in zip(self.average.weights, self.live.weights, strict=True):
-            follow(average, weight, span / (span + 1))
+        return span / (span + 1)
 
 
-class WithGenerator(WithClassifier):
-    """A method that also serves the average of a `MeanGenerator`, `g`."""
+class WithGenerator(Method):
+    """Starts a method off with a `MeanGenerator`, `g`, and a `MeanClassifier`, `c`."""
 
-    def __init__(self, settings: Settings, task: Task) -> None:
+    class Options(options.Classifying, options.GeneratingByClass): ...
+
+    def __init__(self, settings: options.Classifying, task: Task) -> None:
         super().__init__(settings, task)
-        self.g = MeanGenerator(settings, task, self.by_class)
-        self.players = {"generator": [self.g.live]} | self.players
-        self.followers.append(self.g.average)
-        self.generator = self.g.average
-
-    def update_followers(self, step: Tensor) -> None:
-        super().update_followers(step)
-        self.g.update_average(step)
+        self.g = self.add(MeanGenerator(settings, task, self.by_class))
+        self.c = self.add(MeanClassifier(settings, task))
+        self.classifier, self.generator = self.c.teacher, self.g.average

@@ -26,12 +26,15 @@ class MomentCritic(Network):
         ]
 
     def call(self, real: list[Tensor], generated: list[Tensor], labels: Tensor) -> Tensor:
-        """The maps of two batches that have the same one-hot `labels`, row by row."""
+        """The maps of two batches that have the same one-hot `labels`, row by row.
+
+        Maps past those that it was made for are left out.
+        """
         centring, scores = losses.within_class(labels, self.CENTRING), []
-        for running, a, b in zip(self.gaps, real, generated, strict=True):
+        for running, a, b in zip(self.gaps, real, generated, strict=False):
             gap = losses.moment_gap(a[: b.shape[0]], b, centring)
             sign = ops.stop_gradient(orthogonalised(ops.convert_to_tensor(running), "float32"))
             size = ops.sqrt(gap.shape[0] * ops.sum(ops.square(sign)) + 1e-8)
             scores.append(ops.sum(sign * gap) / size)
             follow(running, ops.stop_gradient(gap), self.DECAY)
-        return sum(scores)
+        return sum(scores, ops.zeros(()))

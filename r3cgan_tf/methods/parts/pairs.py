@@ -5,7 +5,7 @@ from typing import NamedTuple
 from keras import ops
 
 from r3cgan_tf import augment
-from r3cgan_tf.config import Settings
+from r3cgan_tf.methods import options
 from r3cgan_tf.tensors import Draws, Tensor
 
 
@@ -21,16 +21,18 @@ def joined(parts: list[Pairs]) -> Pairs:
     return Pairs(*(ops.concatenate(list(each)) for each in zip(*parts, strict=True)))
 
 
-def shown(batches: list[Tensor], s: Settings, draws: Draws) -> list[Tensor]:
+def shown(batches: list[Tensor], s: options.Judged, draws: Draws) -> list[Tensor]:
     if not s.augment_discriminators:
         return batches
     return [augment.move(x, draws, flip=s.flip, shift=s.shift) for x in batches]
 
 
 def real_with_generated(
-    real: Pairs, fake: Pairs, s: Settings, draws: Draws
+    real: Pairs, fake: Pairs, s: options.MixesForD, draws: Draws
 ) -> tuple[Pairs, Tensor]:
     """R3-CGAN's Eq. 11-13: mixes with the label of their larger part, and whether that is real."""
+    count = min(s.mixed_batch, real.x.shape[0], fake.x.shape[0])
+    real, fake = real.first(count), fake.first(count)
     x, share = augment.mix(s.mix, real.x, ops.stop_gradient(fake.x), s.alpha, draws)
     mostly_real = ops.cast(share > 0.5, "float32")
     return Pairs(x, augment.blend(real.y, fake.y, mostly_real)), mostly_real

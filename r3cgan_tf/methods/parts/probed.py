@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from keras import ops
 
 from r3cgan_tf import losses
-from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.config import Task
+from r3cgan_tf.methods import options
 from r3cgan_tf.methods.contract import Batch, Composed, Method, Outcome, Stage
-from r3cgan_tf.methods.parts.mean_classifier import view
 from r3cgan_tf.methods.parts.mean_generator import MeanGenerator
+from r3cgan_tf.methods.parts.views import view
 from r3cgan_tf.networks.dense import LinearProbe
 from r3cgan_tf.networks.layers import Network
 from r3cgan_tf.tensors import Draws, Tensor
@@ -17,16 +18,18 @@ from r3cgan_tf.tensors import Draws, Tensor
 class Probed(Method):
     """`play` is the first stage. A subclass gives it, and `maps`."""
 
+    Options = options.Probed
     defaults = {"pretraining": 0.96}
+    cpu_defaults = {"classifier_lr": 0.005}
     by_class = False
 
-    def __init__(self, settings: Settings, task: Task, reader: Network) -> None:
+    def __init__(self, settings: options.Probed, task: Task, reader: Network) -> None:
         """`reader` is the network that `maps` uses."""
         super().__init__(settings, task)
-        self.g = MeanGenerator(settings, task, by_class=False)
-        self.probe = LinearProbe("probe", self.maps(ops.zeros((2, *task.shape))), task.classes)
-        self.players = {"generator": [self.g.live], "classifier": [self.probe]}
-        self.followers = [self.g.average]
+        self.g = self.add(MeanGenerator(settings, task, by_class=False))
+        units = LinearProbe.pooled(self.maps(ops.zeros((2, *task.shape)))).shape[1]
+        self.probe = LinearProbe("probe", units, task.classes)
+        self.players["classifier"] = [self.probe]
         self.classifier = Composed(lambda x: self.probe(self.maps(x)), reader, self.probe)
         self.generator = self.g.average
 
@@ -43,6 +46,3 @@ class Probed(Method):
     def fit_probe(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
         logits = self.probe(self.maps(view(batch.x_l, self.settings, draws)), training=True).logits
         return Outcome({"classifier": {"labelled": losses.cross_entropy(batch.y_l, logits)}}, {})
-
-    def update_followers(self, step: Tensor) -> None:
-        self.g.update_average(step)

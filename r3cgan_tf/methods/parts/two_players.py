@@ -3,8 +3,11 @@
 from keras import ops
 
 from r3cgan_tf import augment
-from r3cgan_tf.methods.contract import Batch, Terms
-from r3cgan_tf.methods.parts.mean_generator import WithGenerator
+from r3cgan_tf.config import Task
+from r3cgan_tf.methods import options
+from r3cgan_tf.methods.contract import Batch, Method, Terms
+from r3cgan_tf.methods.parts.mean_classifier import MeanClassifier
+from r3cgan_tf.methods.parts.mean_generator import MeanGenerator
 from r3cgan_tf.methods.parts.pairs import shown
 from r3cgan_tf.networks.classifiers import Prediction
 from r3cgan_tf.tensors import Draws, dtype_of
@@ -12,8 +15,17 @@ from r3cgan_tf.tensors import Draws, dtype_of
 _STATISTICS_STRIDE = 3
 
 
-class TwoPlayers(WithGenerator):
+class TwoPlayers(Method):
+    """Starts a method off with `g` and `c`, and with C's pass over real and generated images."""
+
+    Options = options.TwoPlayers
     by_class = False
+
+    def __init__(self, settings: options.TwoPlayers, task: Task) -> None:
+        super().__init__(settings, task)
+        self.g = self.add(MeanGenerator(settings, task, self.by_class))
+        self.c = self.add(MeanClassifier(settings, task))
+        self.classifier, self.generator = self.c.teacher, self.g.average
 
     def judge(self, batch: Batch, draws: Draws) -> tuple[Terms, Prediction, Prediction]:
         """The labelled term, and what C says of real and of generated images.

@@ -8,7 +8,8 @@ import keras
 from keras import ops
 
 from r3cgan_tf import losses
-from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.config import Task
+from r3cgan_tf.methods import options
 from r3cgan_tf.networks.dense import Perceptron
 from r3cgan_tf.tensors import Draws, Tensor, flat
 
@@ -30,7 +31,11 @@ class Gaussian(NamedTuple):
     def sample(self, draws: Draws) -> Tensor:
         """The labels of one image share their noise, so that chance favours none of them."""
         shape = (self.mean.shape[0], *[1] * (len(self.mean.shape) - 2), self.mean.shape[-1])
-        return self.mean + ops.exp(self.log_variance / 2) * keras.random.normal(shape, seed=draws)
+        return self.at(keras.random.normal(shape, seed=draws))
+
+    def at(self, noise: Tensor) -> Tensor:
+        """The sample that this standard normal noise stands for."""
+        return self.mean + ops.exp(self.log_variance / 2) * noise
 
     def cost(self, x: Tensor) -> Tensor:
         """-log p(x)."""
@@ -43,7 +48,7 @@ class Gaussian(NamedTuple):
         return ops.sum(each, axis=-1) / 2
 
 
-def perceptron(name: str, s: Settings, inputs: Sequence[int], outputs: int) -> Perceptron:
+def perceptron(name: str, s: options.Decoding, inputs: Sequence[int], outputs: int) -> Perceptron:
     return Perceptron(name, inputs, _UNITS_PER_WIDTH * s.generator_width, outputs)
 
 
@@ -85,7 +90,7 @@ class LabelledAutoencoder:
 
     def __init__(
         self,
-        s: Settings,
+        s: options.Decoding,
         task: Task,
         inputs: int,
         outputs: int,

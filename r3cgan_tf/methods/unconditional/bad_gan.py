@@ -6,11 +6,13 @@ a kernel estimate from the batch's real images in C's features, and not a pretra
 
 from keras import ops
 
-from r3cgan_tf.methods.contract import Terms
+from r3cgan_tf.config import Task
+from r3cgan_tf.methods import options
+from r3cgan_tf.methods.contract import Batch, Outcome
+from r3cgan_tf.methods.parts.feature_matching import FeatureMatching
 from r3cgan_tf.methods.parts.guesses import confidence_terms
-from r3cgan_tf.methods.unconditional.fm_gan import FeatureMatching
-from r3cgan_tf.networks.classifiers import Prediction
-from r3cgan_tf.tensors import Tensor
+from r3cgan_tf.methods.parts.two_players import TwoPlayers
+from r3cgan_tf.tensors import Draws, Tensor
 
 _SPARSE_SHARE = 0.1  # of real images; samples may be as likely as these are
 _FAR = 1e9
@@ -36,19 +38,26 @@ def excess_density(real: Tensor, fake: Tensor) -> Tensor:
     return ops.mean(ops.relu(ops.logsumexp(-distances(fake) / bandwidth, axis=1) - epsilon))
 
 
-class BadGAN(FeatureMatching):
-    defaults = FeatureMatching.defaults | {
-        "entropy_weight": 1,
-        "balance_weight": 2,
-        "pull_away_weight": 0.5,
-        "density_weight": 0.1,
-    }
+class BadGAN(TwoPlayers):
+    class Options(options.FeatureMatching, options.Confident):
+        pull_away_weight: float = options.number(0.5, "Of G's term for the entropy of samples.")
+        density_weight: float = options.number(0.1, "Of G's term against samples in dense data.")
 
-    def terms(self, real: Prediction, fake: Prediction, progress: Tensor) -> tuple[Terms, Terms]:
-        s, (g, c) = self.settings, super().terms(real, fake, progress)
+    settings: Options
+    defaults = {"entropy_weight": 1, "balance_weight": 2}
+    cpu_defaults = {"generator_lr": 0.03}
+
+    def __init__(self, settings: Options, task: Task) -> None:
+        super().__init__(settings, task)
+        self.matching = self.add(FeatureMatching(settings, self.c.student.units))
+
+    def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
+        s, (labelled, real, fake) = self.settings, self.judge(batch, draws)
+        g, c = self.matching.terms(real, fake)
         g["pull_away"] = s.pull_away_weight * pull_away(fake.features)
         g["density"] = s.density_weight * excess_density(real.features, fake.features)
-        return g, c | confidence_terms(self, real.logits, progress)
+        c |= confidence_terms(self, real.logits, progress)
+        return Outcome({"generator": g, "classifier": labelled | c}, {})
 
 
 METHOD = BadGAN

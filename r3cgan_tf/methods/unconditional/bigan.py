@@ -3,32 +3,34 @@
 A linear classifier then learns from the encoder's layers.
 """
 
-import dataclasses
 from collections.abc import Sequence
 
-from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.config import Task
 from r3cgan_tf.losses import binary_cross_entropy as bce
+from r3cgan_tf.methods import options
 from r3cgan_tf.methods.contract import Batch, Outcome
 from r3cgan_tf.methods.parts.discriminator import Discriminator
 from r3cgan_tf.methods.parts.pairs import Pairs
 from r3cgan_tf.methods.parts.probed import Probed
-from r3cgan_tf.networks.classifiers import CLASSIFIERS, Classifier
+from r3cgan_tf.networks.classifiers import Classifier
 from r3cgan_tf.networks.discriminators import JointHead
 from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
 
 class BiGAN(Probed):
-    def __init__(self, settings: Settings, task: Task) -> None:
+    class Options(options.Probed, options.Encoding): ...
+
+    settings: Options
+
+    def __init__(self, settings: Options, task: Task) -> None:
         s = settings
         # The other methods' classifier, with an output for each number of z.
-        codes = dataclasses.replace(task, names=("",) * s.latent)
-        stages = CLASSIFIERS[s.networks](task, s.classifier_width)
-        self.encoder = Classifier("encoder", codes, stages, 0.0, serves=True)
+        self.encoder = Classifier("encoder", s.networks, task.shape, s.latent, s.classifier_width)
         super().__init__(s, task, self.encoder)
         width = 4 * s.discriminator_width
         self.d = Discriminator(s, task, lambda n: JointHead("d", n, s.latent, width, s.logit_scale))
         self.players["generator"].append(self.encoder)
-        self.players["discriminators"] = self.d.networks
+        self.add(self.d)
 
     def maps(self, x: Tensor) -> Sequence[Tensor]:
         return self.encoder(x).maps

@@ -1,13 +1,18 @@
 """CatGAN (Springenberg, 2016): C is to be sure of real images, and unsure of generated ones."""
 
 from r3cgan_tf import losses
+from r3cgan_tf.methods import options
 from r3cgan_tf.methods.contract import Batch, Outcome
 from r3cgan_tf.methods.parts.two_players import TwoPlayers
 from r3cgan_tf.tensors import Draws, Tensor
 
 
 class CatGAN(TwoPlayers):
-    defaults = {"r3_classifier": False, "unlabelled_weight": 0.5}
+    class Options(options.TwoPlayers, options.Ramped): ...
+
+    settings: Options
+
+    defaults = {"unlabelled_weight": 0.5}
     cpu_defaults = {"generator_lr": 0.02}
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:

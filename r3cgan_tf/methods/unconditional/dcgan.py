@@ -1,7 +1,8 @@
 """DCGAN (Radford et al., 2016): a GAN with no labels, then a linear classifier on D's layers."""
 
-from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.config import Task
 from r3cgan_tf.losses import binary_cross_entropy as bce
+from r3cgan_tf.methods import options
 from r3cgan_tf.methods.contract import Batch, Outcome
 from r3cgan_tf.methods.parts.discriminator import Discriminator
 from r3cgan_tf.methods.parts.pairs import Pairs
@@ -11,10 +12,14 @@ from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
 
 class DCGAN(Probed):
-    def __init__(self, settings: Settings, task: Task) -> None:
+    class Options(options.Probed): ...
+
+    settings: Options
+
+    def __init__(self, settings: Options, task: Task) -> None:
         self.d = Discriminator(settings, task, lambda n: PlainHead("d", n, settings.logit_scale))
         super().__init__(settings, task, self.d.trunk)
-        self.players["discriminators"] = self.d.networks
+        self.add(self.d)
 
     def maps(self, x: Tensor) -> list[Tensor]:
         return self.d.trunk([x], frozen=True)[0]

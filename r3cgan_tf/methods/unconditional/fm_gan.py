@@ -1,63 +1,27 @@
 """Feature matching (Salimans et al., 2016): K + 1 classes, and G matches C's mean features."""
 
-from keras import ops
-
-from r3cgan_tf import losses
-from r3cgan_tf.config import Settings, Task
-from r3cgan_tf.losses import binary_cross_entropy as bce
-from r3cgan_tf.methods.contract import Batch, Outcome, Terms
+from r3cgan_tf.config import Task
+from r3cgan_tf.methods import options
+from r3cgan_tf.methods.contract import Batch, Outcome
+from r3cgan_tf.methods.parts.feature_matching import FeatureMatching
 from r3cgan_tf.methods.parts.two_players import TwoPlayers
-from r3cgan_tf.networks.classifiers import Prediction
-from r3cgan_tf.networks.layers import Dense, Network
 from r3cgan_tf.tensors import Draws, Tensor
 
 
-class MinibatchHead(Network):
-    """Minibatch discrimination: a logit from how near an image is to the others of its batch."""
+class FMGAN(TwoPlayers):
+    class Options(options.FeatureMatching): ...
 
-    KERNELS, SIZE = 32, 5
-
-    def __init__(self, units: int) -> None:
-        super().__init__("minibatch")
-        self.project = Dense("project", (units, self.KERNELS * self.SIZE), bias=False, gain=0.3)
-        self.score = Dense("score", (self.KERNELS, 1), bias=False)
-
-    def call(self, features: Tensor) -> Tensor:
-        rows = ops.reshape(self.project(features), (-1, self.KERNELS, self.SIZE))
-        nearness = ops.exp(-ops.sum(ops.abs(rows[:, None] - rows[None]), axis=-1))
-        # A mean over the others, since a sum would tell batches apart by their size.
-        return self.score((ops.sum(nearness, axis=1) - 1) / (features.shape[0] - 1))[:, 0]
-
-
-class FeatureMatching(TwoPlayers):
-    defaults = {"r3_classifier": False}
+    settings: Options
     cpu_defaults = {"generator_lr": 0.03}
 
-    def __init__(self, settings: Settings, task: Task) -> None:
+    def __init__(self, settings: Options, task: Task) -> None:
         super().__init__(settings, task)
-        if settings.minibatch_discrimination:
-            self.minibatch = MinibatchHead(self.c.student.map_channels[-1])
-            self.players["classifier"].append(self.minibatch)
-
-    def realness(self, said: Prediction) -> Tensor:
-        """The last class has a logit of 0, or the minibatch's. The K served ones never see it."""
-        last = self.minibatch(said.features) if self.settings.minibatch_discrimination else 0.0
-        return ops.logsumexp(said.logits, axis=1) - last
-
-    def terms(self, real: Prediction, fake: Prediction, progress: Tensor) -> tuple[Terms, Terms]:
-        """G's, and C's on images with no label."""
-        s, verdict = self.settings, self.realness(fake)
-        means = ops.stop_gradient(ops.mean(real.features, axis=0)), ops.mean(fake.features, axis=0)
-        g = {"features": s.feature_weight * losses.mean_squared_error(*means)}
-        if s.minibatch_discrimination:  # which G would not feel through the means
-            g["adversarial"] = bce(1, verdict)
-        c = {"real": bce(1, self.realness(real)), "generated": bce(0, verdict)}
-        return g, {name: s.unlabelled_weight * term for name, term in c.items()}
+        self.matching = self.add(FeatureMatching(settings, self.c.student.units))
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
         labelled, real, fake = self.judge(batch, draws)
-        g, c = self.terms(real, fake, progress)
+        g, c = self.matching.terms(real, fake)
         return Outcome({"generator": g, "classifier": labelled | c}, {})
 
 
-METHOD = FeatureMatching
+METHOD = FMGAN

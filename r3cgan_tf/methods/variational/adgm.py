@@ -7,21 +7,31 @@ q(y | a, x), a perceptron on a adds to the logits of the other methods' classifi
 import functools
 import math
 
-from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.config import Task
+from r3cgan_tf.methods import options
 from r3cgan_tf.methods.contract import Batch, Composed, Outcome
 from r3cgan_tf.methods.parts import variational as vae
-from r3cgan_tf.methods.parts.mean_classifier import WithClassifier, view
+from r3cgan_tf.methods.parts.mean_classifier import WithClassifier, labelled_term
 from r3cgan_tf.methods.parts.variational import Gaussian
-from r3cgan_tf.methods.variational.m2 import M2
+from r3cgan_tf.methods.parts.views import view
 from r3cgan_tf.networks.classifiers import Prediction
 from r3cgan_tf.tensors import Draws, Tensor
 
 
 class ADGM(WithClassifier):
-    defaults = M2.defaults
-    cpu_defaults = M2.cpu_defaults
+    class Options(options.Classifying, options.Decoding, options.Unlabelled, options.Ramped): ...
 
-    def __init__(self, settings: Settings, task: Task) -> None:
+    settings: Options
+
+    defaults = {
+        "generator_lr": 0.002,
+        "generator_momentum": 0.9,
+        "labelled_weight": 30,
+        "ramp": 0.4,
+    }
+    cpu_defaults = {"latent": 6, "generator_width": 16, "generator_lr": 0.005}
+
+    def __init__(self, settings: Options, task: Task) -> None:
         super().__init__(settings, task)
         s, x, y, a, z = settings, math.prod(task.shape), task.classes, *[settings.latent] * 2
         self.q_a = vae.perceptron("q_a", s, [x], 2 * a)
@@ -57,7 +67,7 @@ class ADGM(WithClassifier):
         )
         labelled, said = self.c.see(draws, seen, view(batch.x_u, s, draws))
         logits = said.logits + self.q_y([a_u])
-        g = self.c.labelled_term(targets, labelled.logits + self.q_y([a_seen])) | {
+        g = labelled_term(s, targets, labelled.logits + self.q_y([a_seen])) | {
             "labelled_bound": vae.labelled_cost(bound_l, x_l, batch.y_l, draws),
             "unlabelled_bound": vae.unlabelled_cost(bound_u, x_u, logits, self.task, draws),
         }

@@ -6,16 +6,21 @@ paper, because each unlabelled image passes through them once for each class.
 
 import math
 
-from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.config import Task
+from r3cgan_tf.methods import options
 from r3cgan_tf.methods.contract import Batch, Composed, Outcome
 from r3cgan_tf.methods.parts import variational as vae
-from r3cgan_tf.methods.parts.mean_classifier import WithClassifier, view
+from r3cgan_tf.methods.parts.mean_classifier import WithClassifier
+from r3cgan_tf.methods.parts.views import view
 from r3cgan_tf.tensors import Draws, Tensor
 
 
 class M2(WithClassifier):
+    class Options(options.Classifying, options.Decoding, options.Unlabelled, options.Ramped): ...
+
+    settings: Options
+
     defaults = {
-        "r3_classifier": False,
         "generator_lr": 0.002,
         "generator_momentum": 0.9,
         "labelled_weight": 30,
@@ -23,7 +28,7 @@ class M2(WithClassifier):
     }
     cpu_defaults = {"latent": 6, "generator_width": 16, "generator_lr": 0.005}
 
-    def __init__(self, settings: Settings, task: Task) -> None:
+    def __init__(self, settings: Options, task: Task) -> None:
         super().__init__(settings, task)
         pixels = math.prod(task.shape)
         self.vae = vae.LabelledAutoencoder(settings, task, pixels, pixels, vae.pixel_cost)

@@ -1,0 +1,62 @@
+"""From a run's settings to its method, with its networks made."""
+
+import contextlib
+import inspect
+import random
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import keras
+
+from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.errors import UserError
+from r3cgan_tf.methods import registry
+from r3cgan_tf.methods.contract import Method
+from r3cgan_tf.networks.given import Given
+
+Maker = Callable[..., keras.Model]  # of (image shape, classes, latent)
+
+
+def makers(given: Mapping[str, Any]) -> dict[str, Maker]:
+    """From models, and from functions that take as many of a `Maker`'s arguments as they like."""
+
+    def maker(role: str, source: Any) -> Maker:
+        if isinstance(source, keras.Layer) or not callable(source):
+            return lambda *_: source
+        parameters = inspect.signature(source).parameters.values()
+        if any(p.kind == p.VAR_POSITIONAL for p in parameters):
+            return source
+        count = sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
+        if count > 3:
+            raise UserError(f"The {role}'s function may take (image_shape, classes, latent).")
+        return lambda *facts: source(*facts[:count])
+
+    return {role: maker(role, source) for role, source in given.items()}
+
+
+def build(settings: Settings, task: Task) -> Method:
+    with _seeded(settings.seed):
+        method = registry.named(settings.method)(settings, task)
+    if unused := sorted(set(settings.given) - set(given_networks(method))):
+        raise UserError(
+            f"--method={settings.method} has no place for a {unused[0]} of your own. "
+            "Leave it out, or choose another method."
+        )
+    return method
+
+
+def given_networks(method: Method) -> dict[str, Given]:
+    """The first of each role."""
+    found = [each for each in method.networks() if isinstance(each, Given)]
+    return {each.role: each for each in reversed(found) if each.role in method.settings.given}
+
+
+@contextlib.contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Keras's layers take the seeds of their first weights from Python's generator."""
+    before = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(before)
