@@ -19,7 +19,8 @@ import tensorflow as tf  # noqa: E402
 
 IMAGES, LABELS = blocks(64)
 FEW = np.where(np.arange(64) < 9, LABELS, -1)
-QUICK = TINY | {"optimizer": "adam", "moment_weight": 0}  # to trace
+# Of the methods that have a place for all three, sngan is the quickest to trace.
+QUICK = TINY | {"method": sys.argv[3]} | ({"optimizer": "adam"} if sys.argv[3] == "sngan" else {})
 
 # Made outside any strategy's scope, as a user's model would be.
 model = own_networks.classifier((8, 8, 1), 3)

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from helpers import ROOT, TINY, as_flags, blocks, python, write_tree
+from helpers import ROOT, TINY, as_flags, blocks, examples, python, write_tree
 from PIL import Image
 from scipy.stats import truncnorm
 
@@ -30,6 +30,7 @@ def test_a_folder_trains_quietly_and_says_what_comes_next(tmp_path):
     assert Image.open(tmp_path / "run/samples.png").size == (540, 108)
 
 
+@pytest.mark.sweep
 def test_compare_is_quiet_too(tmp_path):
     data = write_tree(tmp_path / "data", "a/1.png", "b/1.png")
     values = TINY | {"dataset": data, "out": tmp_path / "out", "methods": "supervised"}
@@ -178,8 +179,7 @@ def test_a_saved_model_loads_the_same(trained, tmp_path):
 
 
 def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
-    page = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
-    example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    (example,) = examples("commands.md")
     monkeypatch.chdir(tmp_path)
     exec(example.replace("minutes=1", "steps=2, preset='cpu'"), names := {})
     assert names["sevens"].shape == (16, 8, 8, 1)

@@ -113,7 +113,7 @@ def test_the_report_is_one_page_on_which_names_stay_text(run, trained, data, pla
 def test_compare_tabulates_and_skips_what_is_done(data, plan, tmp_path, monkeypatch, capsys):
     values = TINY | plan | {"dataset": data, "labels": 10, "out": tmp_path, "method": "supervised"}
     command = ["compare", *as_flags(values), "--seeds=2", "--sweep=alpha=0.5"]
-    command += ["--variant==GAN|: --method=r3cgan"]
+    command += ["--variant==GAN|: --method=m2"]
     assert main(command) == 0
     with (tmp_path / "comparison.csv").open(encoding="utf-8") as file:
         gan, alone = csv.DictReader(file)
@@ -141,7 +141,9 @@ def test_compare_tabulates_and_skips_what_is_done(data, plan, tmp_path, monkeypa
 
     # Scoring on a schedule changes no weight, and a run knows where its data is.
     scored = tmp_path / "scored"
-    r3cgan_tf.fit(data, labels=10, run_dir=scored, evaluate_seconds=1e-6, **TINY | plan)
+    r3cgan_tf.fit(
+        data, labels=10, run_dir=scored, evaluate_seconds=1e-6, method="m2", **TINY | plan
+    )
     assert len(EventAccumulator(str(scored)).Reload().Scalars("tfgan_inception/fid")) == 3
     assert same_weights(scored, runs[0]) and evaluate(scored, **plan) == found[0]
     assert main(["report", f"--run_dir={runs[2]}"]) == 0

@@ -88,6 +88,7 @@ def test_a_bfloat16_run_serves_1_or_1000_without_this_package(tmp_path):
         np.testing.assert_allclose(answers["alone"][0], answers["made"][998], atol=1)
 
 
+@pytest.mark.sweep
 def test_saved_model_cli_gets_the_same_answers(trained, exported, tmp_path):
     images = blocks(7, classes=5, size=12, channels=3)[0]
     np.save(tmp_path / "images.npy", images)

@@ -175,3 +175,18 @@ def test_the_generators_average_spans_its_share_of_the_run():
     game.follow(100.0, ["generator"])
     for average in (game.generator.stem.kernel, game.generator.norms[0].mean):
         np.testing.assert_allclose(average, 1 / 4)
+
+
+def test_the_fast_game_shows_d1_true_labels_where_it_has_them_and_matches_moments(monkeypatch):
+    game, shown = assembly.build(settings(), TASK), []
+    game.initialise()
+    contest = game.d.contest
+    monkeypatch.setattr(game.d, "contest", lambda *a: shown.append(a) or contest(*a))
+    game.c_moments, game.d_moments = (lambda *_: 2.0), (lambda *_: 3.0)
+    guessed = np.argmax(game.c.teacher(BATCH.x_u, training=True).logits, axis=1)
+    known = np.where(np.arange(16) < 4, (guessed + 1) % 3, -1)
+    terms = game.play(BATCH._replace(y_u=ops.one_hot(known, 3)), Draws(0, 0), 0.5).losses
+    labelled, pseudo, generated, *_ = shown[0]
+    assert labelled is None and np.array_equal(np.argmax(pseudo.y[:4], axis=1), known[:4])
+    assert np.array_equal(generated.y, pseudo.y[:8])
+    assert (terms["generator"]["c_moments"], terms["generator"]["d_moments"]) == (10, 15)

@@ -85,10 +85,11 @@ def test_the_commands_and_the_export_need_only_the_run_folder(run, tmp_path):
 
 
 @pytest.mark.parametrize("place", ["replicas", "jax"])
-def test_it_averages_saves_and_resumes_exactly_there(place, tmp_path):
+@pytest.mark.parametrize("name", sweep(["sngan", "r3cgan"], always=["sngan"]))
+def test_it_averages_saves_and_resumes_exactly_there(place, name, tmp_path):
     jax = {"KERAS_BACKEND": "jax", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
     replicas, environment = (1, jax) if place == "jax" else (2, {})
-    done = python("tests/given_checks.py", replicas, tmp_path, **environment)
+    done = python("tests/given_checks.py", replicas, tmp_path, name, **environment)
     assert done.returncode == 0, done.stderr[-3000:]
     assert np.mean(r3cgan_tf.load(tmp_path / "whole").predict(IMAGES).labels == LABELS) > 0.9
 

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import SMALLEST, TINY, blocks, same_weights, stopping_at
+from helpers import SMALLEST, TINY, blocks, examples, same_weights, stopping_at
 
 import r3cgan_tf
 from r3cgan_tf import UserError
@@ -126,7 +126,14 @@ def test_the_clocked_loop_calls_callbacks_and_one_can_stop_it(tmp_path):
     calls, history = [], keras.callbacks.History()
     names = "train_begin", "epoch_begin", "train_batch_end", "epoch_end", "train_end"
     hooks = {f"on_{name}": lambda *a, name=name, **_: calls.append(name) for name in names}
-    fit("whole", history, keras.callbacks.LambdaCallback(**hooks))
+    writers = [
+        keras.callbacks.TensorBoard(tmp_path / "board"),
+        keras.callbacks.ModelCheckpoint(
+            tmp_path / "epoch{epoch}.weights.h5", save_weights_only=True
+        ),
+    ]
+    fit("whole", history, keras.callbacks.LambdaCallback(**hooks), *writers)
+    assert len(list(tmp_path.glob("*.h5"))) == 3 and list(tmp_path.glob("board/train/events*"))
     epochs = (["epoch_begin", *["train_batch_end"] * n, "epoch_end"] for n in (4, 4, 2))
     assert calls == ["train_begin", *(name for epoch in epochs for name in epoch), "train_end"]
     assert history.epoch == [0, 1, 2] and set(history.history) == {"loss", "classifier_loss"}
@@ -135,3 +142,14 @@ def test_the_clocked_loop_calls_callbacks_and_one_can_stop_it(tmp_path):
     assert (stopped.step, stopped.summary) == (8, None)
     assert fit("stopped", stopping_at(1)).step == 9 and fit("stopped").summary["steps"] == 10
     assert same_weights(tmp_path / "whole", tmp_path / "stopped")
+
+
+def test_the_examples_in_the_docs_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    own, fitted = examples("keras.md")
+    exec(own.replace("minutes=1", "steps=2, method='supervised'"), {})
+    assert keras.saving.load_model("classifier.keras")(IMAGES / 255).logits.shape == (64, 10)
+    exec(
+        fitted.replace("epochs=20", "epochs=1").replace(", 10)", ", 10, method='m2')"), names := {}
+    )
+    assert names["probabilities"].shape == (1797, 10) and names["model"].sample(3).any()

@@ -24,7 +24,7 @@ import r3cgan_tf
 from r3cgan_tf import UserError
 from r3cgan_tf.cli.main import main
 from r3cgan_tf.config import Settings
-from r3cgan_tf.methods import options, registry
+from r3cgan_tf.methods import registry
 from r3cgan_tf.methods.consistency.vat import VAT
 from r3cgan_tf.methods.parts.mean_generator import WithGenerator
 from r3cgan_tf.runs import presets
@@ -76,14 +76,14 @@ def test_a_method_reads_every_option_that_it_declares(name, monkeypatch):
         assert not set(declared) - set(Settings.options()) - read
 
 
-def test_a_method_that_declares_no_options_has_the_shared_ones_and_its_parents():
+def test_a_method_that_declares_no_options_has_those_of_every_method():
     class Bare(WithGenerator): ...
 
     class Gentler(VAT): ...
 
     assert (
         Bare.Options().r3_classifier
-        and Bare.Options.options().keys() == options.Shared.options().keys()
+        and Bare.Options.options().keys() == registry.all_options().keys()
     )
     assert (Gentler.Options().radius, Gentler.Options().threshold) == (0.2, 0.6)
 

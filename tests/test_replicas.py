@@ -44,12 +44,14 @@ def test_two_replicas_act_as_one_device():
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.sweep
 def test_two_workers_act_as_one_device():
     with workers(*[["tests/replica_checks.py", 1]] * 2) as processes:
         for status, told in map(ends, processes):
             assert status == 0, told
 
 
+@pytest.mark.sweep
 def test_the_replicas_flag_trains_a_run_that_opens_on_one_device(train, tmp_path):
     done = python(*train("run", replicas=3, steps=80))
     assert "3 devices, with batch sizes rounded up" in done.stderr, done.stderr
@@ -57,6 +59,7 @@ def test_the_replicas_flag_trains_a_run_that_opens_on_one_device(train, tmp_path
     assert np.mean(r3cgan_tf.load(tmp_path / "run").predict(images).labels == labels) > 0.9
 
 
+@pytest.mark.sweep
 def test_a_killed_worker_ends_the_job_and_a_restart_resumes(train, tmp_path):
     length = {"steps": 0, "minutes": 0.1, "checkpoint_seconds": 0.5}
     commands, folder = (train("chief", **length), train("other", **length)), tmp_path / "chief"
@@ -81,6 +84,7 @@ def test_workers_resume_with_the_settings_that_only_the_chief_has_stored(train, 
     assert status == other_status == 0 and "Resuming from step 2" in told, told + other_told
 
 
+@pytest.mark.sweep
 def test_workers_with_other_flags_are_refused(train, tmp_path):
     with workers(train("run"), train("run", seed=1)) as processes:
         for status, told in map(ends, processes):

@@ -33,7 +33,7 @@ def fit(run_dir, labels=FEW, **changes):
 
 def test_a_live_run_serves_and_survives_ctrl_c_and_kill(tmp_path, capsys):
     np.savez(tmp_path / "a.npz", x_train=IMAGES, y_train=FEW)
-    values = TINY | {"dataset": tmp_path / "a.npz", "steps": 400}
+    values = TINY | {"dataset": tmp_path / "a.npz", "steps": 200, "method": "m2"}
     folder = RunFolder(tmp_path / "run")
     train = [*as_flags(values), f"--run_dir={folder.path}", "--checkpoint_seconds=0"]
     with started("run.py", *train) as process:

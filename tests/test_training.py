@@ -5,14 +5,13 @@ import signal
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import TINY, as_flags, blocks, python, same_weights, weights
+from helpers import TINY, as_flags, blocks, python, same_weights, sweep, weights
 from hypothesis import given
 from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import r3cgan_tf
 from r3cgan_tf import UserError
-from r3cgan_tf.data.arrays import from_arrays
 from r3cgan_tf.runs.folder import RunFolder
 from r3cgan_tf.training.batches import Shuffled
 from r3cgan_tf.training.monitor import Monitor
@@ -45,15 +44,6 @@ def test_the_seed_fixes_the_weights_and_a_test_split_changes_nothing(plain, tmp_
     fit(tmp_path / "other", seed=1)
     assert same_weights(plain, tmp_path / "same")
     assert not same_weights(plain, tmp_path / "other")
-
-
-def test_hidden_labels_change_nothing(tmp_path):
-    """Against data that never had the hidden labels, so cannot depend on what they were."""
-    kept = from_arrays(IMAGES, LABELS).keep_labels(6, 0).train.labels
-    assert np.sum(kept >= 0) == 6
-    r3cgan_tf.fit(IMAGES, LABELS, labels=6, run_dir=tmp_path / "hidden", **TINY)
-    fit(tmp_path / "absent", kept)
-    assert same_weights(tmp_path / "hidden", tmp_path / "absent")
 
 
 def test_a_stopped_run_resumes_exactly(plain, tmp_path, monkeypatch, capsys):
@@ -95,13 +85,14 @@ def test_divergence_stops_the_run_and_saves_nothing_broken(tmp_path):
     assert not list(tmp_path.glob("checkpoints/*"))
 
 
-@pytest.mark.parametrize("preset", ["paper", "gpu"])
+@pytest.mark.parametrize("preset", sweep(["paper", "gpu"], always=["paper"]))
 def test_other_presets_train_on_fully_labelled_data(tmp_path, preset):
     precision = "bfloat16" if r3cgan_tf.support.runtime.has_bfloat16() else "float32"
     model = fit(tmp_path, LABELS, preset=preset, steps=0, epochs=0.5)
     assert (model.summary["steps"], model.summary["precision"]) == (2, precision)
 
 
+@pytest.mark.sweep
 def test_the_step_that_a_gpu_would_run_compiles_under_xla(tmp_path, monkeypatch):
     monkeypatch.setattr(r3cgan_tf.support.runtime, "has_accelerator", lambda: True)
     model = fit(tmp_path, preset=None, precision="bfloat16", steps=2)

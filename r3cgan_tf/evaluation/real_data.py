@@ -3,7 +3,6 @@
 import dataclasses
 from pathlib import Path
 
-from r3cgan_tf.data import catalogue
 from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.runs.record import Record
@@ -12,7 +11,8 @@ from r3cgan_tf.support.progress import tell
 
 def of_run(record: Record, dataset: str | None = None, data_dir: Path | None = None) -> Dataset:
     """`dataset` and `data_dir` say where it is now, if it has moved."""
-    if not (request := record.request or (dataset and catalogue.Request(dataset))):
+    request = record.request
+    if not (dataset or request.dataset):
         raise UserError("This run was trained from arrays. Give them, or a --dataset, to compare.")
     request = dataclasses.replace(
         request,

@@ -88,7 +88,7 @@ P = TypeVar("P", bound=Part)
 class Method(Part):
     """Parts, and the losses of one batch."""
 
-    # The settings that it reads. A subclass that declares none gets every shared one too.
+    # The settings that it reads. A subclass that declares none gets those of every method.
     Options: ClassVar[type[Settings]] = Settings
     # Values that it lays over any preset, and more that it lays over `cpu`. Typed ones win.
     defaults: ClassVar[dict[str, Any]] = {}
@@ -103,7 +103,9 @@ class Method(Part):
 
     def __init_subclass__(cls) -> None:
         if "Options" not in vars(cls):
-            cls.Options = options.Shared.with_options(cls.Options.options())
+            cls.Options = options.Shared.with_options(
+                registry.all_options() | cls.Options.options()
+            )
         if not cls.__module__.startswith(f"{__package__}."):
             registry.OUTSIDE[cls.__name__] = cls
 

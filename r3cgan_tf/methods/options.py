@@ -147,6 +147,6 @@ class Autoencoding(Decoding, Labelled, Confident, Staged):
 
 
 class Shared(Paper, Triple, FeatureMatching, PseudoLabels, Staged):
-    """All of the above: what a method gets if it declares no `Options`."""
+    """All of the above, for a method that declares no `Options`."""
 
     r3_classifier: bool = switch(True, Classifying.options()["r3_classifier"].metadata["help"])

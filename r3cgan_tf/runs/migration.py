@@ -45,6 +45,7 @@ def config(stored: Mapping[str, Any]) -> Mapping[str, Any]:
         **stored,
         "settings": old | applied | {"preset": preset},
         "typed": old,  # any of them may have been
+        "request": stored["request"] or {"dataset": ""},
         "preprocessing": _FORMAT_1_PREPROCESSING,
     }
 

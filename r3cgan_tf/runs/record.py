@@ -23,7 +23,7 @@ class Record:
     task: Task
     preprocessing: Preprocessing
     fingerprint: str
-    request: Request | None  # where to find the data again; None if it came as arrays
+    request: Request  # where to find the data again
     init_from: str | None
     # The user's own networks, by role: their `signature` and `architecture`.
     given: dict[str, Any] = field(default_factory=dict)
@@ -35,10 +35,10 @@ class Record:
         if config["format"] > FORMAT:
             raise ValueError("a newer release wrote it; upgrade r3cgan")
         values = {k: v for k, v in migration.config(config).items() if k != "format"}
-        task, request = values["task"], values["request"]
+        task = values["task"]
         values["task"] = Task(**task | {k: tuple(task[k]) for k in ("names", "label_counts")})
         values["preprocessing"] = Preprocessing(**values["preprocessing"])
-        values["request"] = request and Request(**request)
+        values["request"] = Request(**values["request"])
         record = cls(**values)
         if not isinstance(record.settings["method"], str):
             raise TypeError("its method is not a name")
@@ -83,7 +83,7 @@ class Record:
             return None
         old, new = _facts(self.task), _facts(data.task())
         changed = [f"{k} {old[k]} (now {new[k]})" for k in old if old[k] != new[k]]
-        source = self.request.dataset if self.request else "arrays"
+        source = self.request.dataset or "arrays"
         cause = ", ".join(changed) or "some images, labels or class names differ"
         return f"was started on {source}, and the data changed: {cause}"
 

@@ -51,6 +51,10 @@ class Callbacks:
 
     def __init__(self, callbacks: Any, trainer: Trainer, epoch: int, steps: int) -> None:
         """`epoch` is its length. The run's `steps` are 0 if a clock decides."""
+        if any(isinstance(each, keras.callbacks.BackupAndRestore) for each in checked(callbacks)):
+            raise UserError(
+                "Give a run_dir in place of BackupAndRestore. The same call resumes it."
+            )
         self.trainer, self._epoch = trainer, epoch
         epochs = math.ceil(steps / epoch) or None
         self._list = keras.callbacks.CallbackList(

@@ -8,8 +8,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from r3cgan_tf.config import Settings, Task
+from r3cgan_tf.config import LENGTHS, Settings, Task
 from r3cgan_tf.data import preprocessing
+from r3cgan_tf.data.catalogue import Request
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.inference import rebuilding
 from r3cgan_tf.inference.model import Model
@@ -53,9 +54,7 @@ class KerasTrainer(Trainer):
         self.method.initialise()
         loss = keras.losses.SparseCategoricalCrossentropy(ignore_class=-1)
         self.accuracy = keras.metrics.SparseCategoricalAccuracy("accuracy")
-        # Keras wants one optimizer, whose rate its TensorBoard callback shows.
-        shown = self.optimizers.get("classifier") or next(iter(self.optimizers.values()))
-        super().compile(optimizer=shown, loss=loss)
+        super().compile(optimizer=self.optimizer, loss=loss)
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         raise UserError("This model is compiled already. Give its settings to r3cgan_tf.build.")
@@ -91,9 +90,10 @@ class KerasTrainer(Trainer):
         if endless and not steps_per_epoch:
             raise UserError("The data set repeats for ever, so fit needs steps_per_epoch.")
         stream = Stream(self.method.task, self.settings, self.driver.replicas)
-        stream.survey(itertools.islice(x.as_numpy_iterator(), steps_per_epoch))
+        trained_on = steps_per_epoch and epochs * steps_per_epoch
+        stream.survey(itertools.islice(x.as_numpy_iterator(), trained_on), steps_per_epoch)
         self._learn_task(stream)
-        place = _Place(self, stream, epochs, stream.batches)
+        place = _Place(self, stream, epochs, min(steps_per_epoch or stream.batches, stream.batches))
         self.train_function: Any = lambda *inputs: self._train_on_next(place, *inputs)
         try:
             return super().fit(
@@ -108,9 +108,9 @@ class KerasTrainer(Trainer):
 
     def trained(self) -> Model:
         """A copy of the networks as they are now: to predict, sample, save and export."""
-        values, task = self.settings.values(), self.method.task
-        record = Record(values, {}, task, preprocessing.USUAL, "", None, None)
         step = int(self.steps_taken.numpy())
+        values = self.settings.values() | dict.fromkeys(LENGTHS, 0) | {"steps": step}
+        record = Record(values, {}, self.method.task, preprocessing.USUAL, "", Request(""), None)
         begun = step > 0 and self.method.classifies_in(int(self.last_stage.numpy()))
         arrays = {name: each.numpy() for name, each in self.method.variables().items()}
         checkpoint = Checkpoint(Position(step, classifies=begun), arrays)

@@ -62,10 +62,18 @@ class Monitor(Watcher):
         self.scorer = Scorer(job.data, job.routine.evaluation) if scored else None
         self.events = Events(self.folder.path, start.step)
         self.bar = progress_bar("compiling", total=1.0, bar_format=_BAR, delay=0, miniters=0)
+        self._compile()
         self._logged: dict[str, list[float]] = collections.defaultdict(list)
         self._status, self._told_of_collapse = "", False
         self._next_scalars, self._next_look = 0.0, time.monotonic() + _LOOK_SECONDS
         self._evaluated = start.seconds
+
+    def _compile(self) -> None:
+        """Now, since a look's time is taken from the run's minutes."""
+        if len(self.job.data.test.labels):
+            self.predictor.probabilities(self.job.data.train.images[:2])
+        if self.sampler:
+            self.sampler.images(np.zeros(2, int), np.zeros((2, self.sampler.latent)))
 
     def close(self) -> None:
         self.bar.close()

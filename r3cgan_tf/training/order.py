@@ -1,5 +1,6 @@
 """What a user asked to train, and the job that this is: a run to go on with, or a new one."""
 
+import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -20,6 +21,8 @@ from r3cgan_tf.runs.folder import RUNS, RunFolder, default_folder
 from r3cgan_tf.runs.record import Record
 from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training.cluster import Cluster
+
+_NAMED_RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,11 @@ def prepare(order: Order, cluster: Cluster) -> tuple[Path, Record, Dataset]:
     typed = _typed(order, record.method if record else Settings.method)
     if not record:
         order.request.check_outside(run_dir or RUNS)
-    if not run_dir and (found := from_chief(lambda: _begun(order, typed))):
+    if found := from_chief(lambda: "" if order.run_dir else _begun(order, typed)):
         run_dir, record = Path(found), stored(Path(found))
-    return _resumed(order, typed, run_dir, record) if run_dir and record else _new(order, typed)
+    if run_dir and record:
+        return _resumed(order, typed, run_dir, record)
+    return _new(order, typed, stored(Path(typed["init_from"]) if order.init_from else None))
 
 
 def _config_text(run_dir: Path | None) -> str:
@@ -85,18 +90,14 @@ def _default_folder(order: Order, digest: bytes) -> Path:
     return default_folder(Path(order.request.dataset).resolve().stem, digest)
 
 
-def _new(order: Order, typed: dict[str, Any]) -> tuple[Path, Record, Dataset]:
-    request, old_run = order.request, typed.get("init_from")
-    old = RunFolder(Path(old_run)).record() if old_run else None
+def _new(order: Order, typed: dict[str, Any], old: Record | None) -> tuple[Path, Record, Dataset]:
+    """One that starts from an `old` run's weights needs its networks and its preprocessing."""
+    request, seed = order.request, typed.get("seed", Settings.seed)
     how, given = (old.preprocessing, old.given) if old else (preprocessing.USUAL, {})
-    data = catalogue.hide_labels(
-        request, order.read(request, how), typed.get("seed", Settings.seed)
-    )
-    fingerprint, found = data.fingerprint(), request.found() if request.dataset else None
-    record = Record(
-        _todays(order, typed), typed, data.task(), how, fingerprint, found, old_run, given
-    )
-    digest = hashlib.sha256(ascii((sorted(typed.items()), fingerprint)).encode()).digest()
+    data = catalogue.hide_labels(request, order.read(request, how), seed)
+    origin = data.fingerprint(), request.found(), typed.get("init_from")
+    record = Record(_todays(order, typed), typed, data.task(), how, *origin, given)
+    digest = hashlib.sha256(ascii((sorted(typed.items()), record.fingerprint)).encode()).digest()
     return order.run_dir or _default_folder(order, digest), record, data
 
 
@@ -111,10 +112,9 @@ def _resumed(
         _no_longer_typed(order, typed, record) if order.whole else []
     ):
         raise refusal(f"was started with {', '.join(differences[:5])}")
-    if not record.request and "dataset" not in order.data:
+    if not record.request.dataset and "dataset" not in order.data:
         raise UserError(f"The run in {run_dir} was started on arrays. Give them to fit again.")
-    earlier = dataclasses.asdict(record.request) if record.request and not order.whole else {}
-    request = Request(**{**earlier, **order.data})
+    request = order.request if order.whole else dataclasses.replace(record.request, **order.data)
     request.check_outside(run_dir)
     data = _training_data(order, request, record)
     if difference := record.data_difference(data):
@@ -141,7 +141,7 @@ def _no_longer_typed(order: Order, typed: Mapping[str, Any], record: Record) -> 
 
 def _training_data(order: Order, request: Request, record: Record) -> Dataset:
     """The run's own size and count of labels stand in only for those that it left untyped too."""
-    then, how = record.request or request, record.preprocessing
+    then, how = record.request, record.preprocessing
     data = order.read(request, how) if then.image_size else record.read(request, order.read)
     if then.labels is None:
         return record.with_hidden_labels(request, data)
@@ -151,22 +151,20 @@ def _training_data(order: Order, request: Request, record: Record) -> Dataset:
 def _begun(order: Order, typed: Mapping[str, Any]) -> str:
     """The folder in runs/ that this same command began, whatever the defaults were then."""
     paths = RUNS.glob(_default_folder(order, b"").name + "[0-9a-f]" * 8)
-    stopped = []
+    near: list[str] = []
     for folder in map(RunFolder, sorted(paths, key=lambda path: -path.stat().st_mtime)):
-        try:
+        with contextlib.suppress(UserError):  # damaged, or of other data
             record = folder.record()
             if _contradicted(record, {"method": Settings.method, **typed}):
                 continue
+            differences = _no_longer_typed(order, typed, record)
+            if differences and (folder.result() is not None or len(near) == _NAMED_RUNS):
+                continue
             if record.data_difference(_training_data(order, order.request, record)):
                 continue
-        except UserError:  # damaged, or of other data
-            continue
-        if not (differences := _no_longer_typed(order, typed, record)):
-            return str(folder.path)
-        if folder.result() is None:
-            stopped.append((folder.path, differences[0]))
-    for path, difference in stopped[:3]:
-        tell(
-            f"A stopped run on this data has {difference}. To go on with it, give --run_dir={path}"
-        )
+            if not differences:
+                return str(folder.path)
+            near.append(f"{differences[0]}. To go on with it, give --run_dir={folder.path}")
+    for each in near:
+        tell(f"A stopped run on this data has {each}")
     return ""

@@ -28,21 +28,26 @@ class Stream:
         self.batches = self.images = self.batch_size = 0  # that `survey` found
         self.label_counts = np.zeros(task.classes, int)
 
-    def survey(self, batches: Iterable[Any]) -> None:
-        """Before the first step, so that every step has labels and the class shares are known."""
+    def survey(self, batches: Iterable[Any], epoch: int | None) -> None:
+        """Before the first step, so that every step has labels and the class shares are known.
+
+        It reads them all; or, past an `epoch` of so many, until it has seen enough images.
+        """
         for batch in batches:
             _, labels = self._take(batch)
             self.batches, self.images = self.batches + 1, self.images + len(labels)
             self.batch_size = max(self.batch_size, len(labels))
             self.label_counts += np.bincount(labels[labels >= 0], minlength=self.task.classes)
+            if epoch and self.batches >= epoch and self.images >= _MEMORY_IMAGES:
+                break
         if not self._seen:
-            raise UserError("No image of the data set's first epoch has a label.")
+            raise UserError(f"None of the data set's first {self.images:,} images has a label.")
 
     def at(self, step: int, batch: Any) -> Images:
         """A short batch is filled up with its own images, so that a step has one shape."""
         images, labels = self._take(batch)
-        size = max(2, -(-self.batch_size // self.replicas)) * self.replicas
-        others = np.resize(np.arange(len(labels)), max(size, len(labels)))
+        size = max(2, -(-max(self.batch_size, len(labels)) // self.replicas)) * self.replicas
+        others = np.resize(np.arange(len(labels)), size)
         rng, known = (
             np.random.default_rng([self.settings.seed, step]),
             min(self._seen, len(self._labels)),

@@ -56,6 +56,8 @@ class Trainer(keras.Model):
         }
         for player, optimizer in self.optimizers.items():
             optimizer.build(method.trainable(player))
+        # Keras wants one optimizer, whose rate its TensorBoard callback shows.
+        self.optimizer = self.optimizers.get("classifier") or next(iter(self.optimizers.values()))
         self.built = True
         self.driver.attach(self)
 
