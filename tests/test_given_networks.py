@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import json
+import shutil
 
 import keras
 import numpy as np
@@ -21,6 +22,7 @@ from r3cgan_tf.methods.contract import Batch
 from r3cgan_tf.networks import variables
 from r3cgan_tf.networks.average import Average
 from r3cgan_tf.networks.given_roles import GivenClassifier
+from r3cgan_tf.support import runtime
 from r3cgan_tf.tensors import Draws, to_unit
 
 IMAGES, LABELS = blocks(60)
@@ -53,6 +55,12 @@ def run(tmp_path_factory):
         path,
         r3cgan_tf.fit(IMAGES, FEW, run_dir=path, **TINY | {"steps": 80}, **given),
     )
+
+
+@pytest.mark.sweep
+def test_it_compiles_under_xla_as_on_a_gpu(monkeypatch):
+    monkeypatch.setattr(runtime, "has_accelerator", lambda: True)
+    assert fit(method="sngan", precision="bfloat16", **own_networks.ALL).summary["steps"] == 4
 
 
 def test_it_learns_but_for_its_frozen_layers_and_the_users_model_is_only_read(run):
@@ -110,6 +118,12 @@ def test_the_seed_fixes_a_functions_model_and_another_model_is_refused(tmp_path)
     assert same_weights(tmp_path / "whole", tmp_path / "stopped")
     more = fit(init_from=tmp_path / "whole", steps=1, classifier_lr=0).predictor.network
     assert np.array_equal(more.own[6], saved_weights(tmp_path / "whole")["classifier/weight6"])
+
+
+def test_a_run_that_saved_nothing_does_not_start_again_from_random_weights(run, tmp_path):
+    shutil.copy(run[2] / "config.json", tmp_path)
+    with pytest.raises(UserError, match="Give that to fit again"):
+        r3cgan_tf.fit(IMAGES, FEW, run_dir=tmp_path)
 
 
 def test_the_teacher_averages_what_learns_and_gathers_its_own_statistics():

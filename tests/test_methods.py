@@ -127,7 +127,9 @@ def test_it_plays_as_on_a_gpu_with_odd_sizes_and_many_classes(name):
 def test_the_table_in_the_docs_says_what_it_generates(run):
     name, _, model = run
     page = (ROOT / "docs/methods.md").read_text(encoding="utf-8")
-    rows = dict(re.findall(r"^\| \[?`(\w+)`[^|]*\|[^|]*\|[^|]*\| ?(.*?) \|$", page, re.MULTILINE))
+    rows = dict(
+        re.findall(r"^\| \[?`(\w+)`[^|\n]*\|[^|\n]*\|[^|\n]*\| ?(.*?) \|$", page, re.MULTILINE)
+    )
     kind = "" if not model.sampler else "by class" if model.sampler.by_class else "no class"
     assert len(rows) > 20 and rows.get(name, kind) == kind
 

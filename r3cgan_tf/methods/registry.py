@@ -4,6 +4,7 @@ import ast
 import difflib
 import functools
 import importlib
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -29,17 +30,15 @@ OUTSIDE: dict[str, type["Method"]] = {}
 
 def identify(method: Any) -> str:
     """The name that a run stores for what was typed: a name, FILE.py, MODULE:CLASS or a class."""
+    method = os.fspath(method) if isinstance(method, os.PathLike) else method
     if isinstance(method, str) and (method in FILES or method in OUTSIDE):
         return method
     if isinstance(method, str) and not re.search(r"\.py$|:", method):
         raise UserError(
             f"--method must be FILE.py, MODULE:CLASS or one of {', '.join(FILES)}, not {method!r}."
         )
-    runtime.start()
-    from r3cgan_tf.methods.contract import Method
-
     found = code.find(method, "METHOD") if isinstance(method, str) else method
-    if not (isinstance(found, type) and issubclass(found, Method)):
+    if not (isinstance(found, type) and hasattr(found, "play")):
         raise UserError(f"The method must be a subclass of Method, and {found!r} is not.")
     if (stem := found.__module__.rpartition(".")[2]) in FILES and named(stem) is found:
         return stem

@@ -24,6 +24,11 @@ def train(job: Job) -> dict[str, Any]:
         if cluster.is_chief:
             if job.record.init_from and not folder.saved():
                 old_weights = _old_weights(Path(job.record.init_from), job.record)
+            elif not folder.saved() and (lost := sorted(set(job.record.given) - set(job.given))):
+                raise UserError(
+                    f"The run in {job.run_dir} ended before it had saved the weights of its "
+                    f"{lost[0]}. Give that to fit again, as {lost[0]}=."
+                )
             held.enter_context(folder.claimed(job.record))
             summary = folder.result()
         if cluster.from_chief([summary is not None])[0]:
