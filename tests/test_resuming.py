@@ -70,7 +70,8 @@ def test_the_same_command_finds_its_run_and_ends_it_as_it_began(stopped, later_r
     assert list(Path("runs").iterdir()) == [stopped] and same_weights(stopped, Path("whole"))
 
 
-def test_the_run_folder_alone_is_enough(stopped, later_release):
+def test_the_run_folder_alone_is_enough(stopped, later_release, monkeypatch):
+    monkeypatch.setattr(cache, "default_size", preprocessing.default_size)  # only the crop differs
     assert main([f"--run_dir={stopped}"]) == 0 and same_weights(stopped, Path("whole"))
 
 

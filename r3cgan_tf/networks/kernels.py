@@ -51,6 +51,8 @@ def batch_norm(x: Tensor, scale: Tensor, offset: Tensor) -> tuple[Tensor, Tensor
 def conv(x: Tensor, kernel: Tensor, stride: int, padding: str) -> Tensor:
     if not _ON_TENSORFLOW:
         return ops.conv(x, kernel, stride, padding, "channels_last")
+    if x.shape[0] == 1:  # as `Compiled` does, for those who call a network themselves
+        return conv(tf.concat([x, x], 0), kernel, stride, padding)[:1]
 
     def forward(x: Tensor, kernel: Tensor) -> tuple[Tensor, Gradient]:
         return tf.nn.conv2d(x, kernel, stride, padding.upper()), lambda dy: (
