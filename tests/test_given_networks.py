@@ -27,6 +27,7 @@ from r3cgan_tf.tensors import Draws, to_unit
 
 IMAGES, LABELS = blocks(60)
 FEW, X = np.where(np.arange(60) < 9, LABELS, -1), to_unit(IMAGES)
+PARTS = {"classifier": "c", "generator": "g", "trunk": "d"}
 ALONE = TINY | {"method": "supervised", "optimizer": "adam"}
 
 
@@ -222,13 +223,13 @@ def test_a_class_of_the_users_is_imported_only_when_they_name_its_file(tmp_path)
 def test_what_a_layer_adapted_to_and_its_regulariser_and_constraint_hold(tmp_path):
     scaling, rule = layers.Normalization(), keras.constraints.NonNeg()
     scaling.adapt(np.asarray(X))
-    unused = layers.Dense(3, kernel_regularizer=keras.regularizers.L2(1e4), kernel_constraint=rule)
-    own = keras.Sequential([keras.Input((8, 8, 1)), scaling, layers.Flatten(), unused])
+    head = layers.Dense(3, kernel_regularizer=keras.regularizers.L2(1e4), kernel_constraint=rule)
+    own = keras.Sequential([keras.Input((8, 8, 1)), scaling, layers.Flatten(), head])
     model = fit(tmp_path, classifier=own, steps=60)
     said = r3cgan_tf.load(tmp_path).predict(IMAGES).probabilities
     np.testing.assert_allclose(said, model.predict(IMAGES).probabilities, atol=1e-6)
     kernel = saved_weights(tmp_path)["classifier/weight3"]
-    assert 0 <= kernel.min() <= kernel.max() < 0.1 < unused.kernel.numpy().max()
+    assert 0 <= kernel.min() <= kernel.max() < 0.1 < head.kernel.numpy().max()
 
 
 def flat(*last):
@@ -263,6 +264,3 @@ def test_each_method_plays_with_the_networks_that_it_has_a_place_for(name):
     for stage in method.stages():
         losses = stage.play(Batch(x[:8], y[:8], x[8:24], 0 * y[8:24]), Draws(0, 0), 0.5).losses
         assert np.isfinite([term for own in losses.values() for term in own.values()]).all()
-
-
-PARTS = {"classifier": "c", "generator": "g", "trunk": "d"}

@@ -14,9 +14,12 @@ from helpers import (
     examples,
     inputs,
     python,
+    same_weights,
     settings,
+    stopping_at,
     sweep,
     trainer,
+    weights,
 )
 from PIL import Image
 
@@ -133,8 +136,6 @@ METHOD = Mimic
 
 
 def test_a_method_outside_the_package_has_its_own_options_and_players(tmp_path, data, capsys):
-    from helpers import same_weights, stopping_at, weights
-
     (file := tmp_path / "mimic.py").write_text(OUTSIDE)
     assert "mimic_lr" in helped(capsys, f"--method={file}", "--help")
     values = data | {"optimizer": "adam", "mimic_lr": 0.02}

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TINY, as_flags, blocks, same_weights, stopping_at
+from helpers import SMALLEST, TINY, as_flags, blocks, same_weights, stopping_at
 from PIL import Image
+from test_saved_runs import FEW, IMAGES, unpacked
 
 import r3cgan_tf
 from r3cgan_tf.cli.main import main
@@ -126,8 +127,6 @@ def test_a_command_with_less_typed_is_another_run_and_is_told_of_this_one(
 
 def test_a_run_from_before_an_option_existed_goes_on_without_it(tmp_path, monkeypatch, untrained):
     """As one of the first release, whose config.json has no `distorted_share`."""
-    from test_saved_runs import FEW, IMAGES, SMALLEST, unpacked
-
     monkeypatch.chdir(tmp_path)
     path = unpacked("r3cgan", Path("runs")).rename("runs/a-0123abcd")
     config = json.loads((path / "config.json").read_text())

@@ -23,10 +23,8 @@ class MeanGenerator(Part):
         super().__init__()
         self.settings: options.Generating = settings
         self.classes = task.classes if by_class else 0
-        s, sizes = (
-            settings,
-            {"shape": task.shape, "classes": self.classes, "latent": settings.latent},
-        )
+        s = settings
+        sizes = {"shape": task.shape, "classes": self.classes, "latent": s.latent}
         self.live: Network
         if "generator" in s.given:
             self.live = GivenGenerator("generator", s.given["generator"](*sizes.values()), **sizes)
