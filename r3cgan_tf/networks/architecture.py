@@ -4,6 +4,7 @@ import hashlib
 import json
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import keras
@@ -38,10 +39,11 @@ def from_text(text: str | None, role: str) -> keras.Model:
             f"The run could not store its {role}, which has a lambda or no get_config. {remedy}"
         )
     try:
-        stored = json.loads(text)
-        model = keras.saving.deserialize_keras_object(
-            stored["keras"], custom_objects=dict(_users_classes(keras.Layer)), safe_mode=True
-        )
+        stored, classes = json.loads(text), dict(_users_classes(keras.Layer))
+        # From Keras 3.16, a thread builds nothing that it reads until its outermost read has ended.
+        with ThreadPoolExecutor(1) as apart:
+            read = keras.saving.deserialize_keras_object
+            model = apart.submit(read, stored["keras"], classes, safe_mode=True).result()
     except Exception as error:  # a constructor of the user's may raise anything
         raise UserError(
             f"The run's {role} cannot be rebuilt: {first_line(error)}\n"
