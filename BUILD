@@ -17,7 +17,7 @@ py_binary(
 py_binary(
     name = "unit_tests",
     srcs = glob(["tests/*.py"]) + ["run.py"],
-    data = glob(["tests/saved_runs/**", "tests/*.npz", "docs/*.md"]) + ["pyproject.toml"],
+    data = glob(["tests/saved_runs/**", "tests/tiny_dinov2/*", "tests/*.npz", "docs/*.md"]) + ["pyproject.toml"],
     main = "tests/run_all.py",
     deps = [":r3cgan_tf"],
 )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from r3cgan_tf.backbones import choice
 from r3cgan_tf.config import LENGTHS, MAX_CLASSES, Task
 from r3cgan_tf.data import catalogue
 from r3cgan_tf.data.arrays import from_arrays
@@ -79,7 +80,8 @@ def fit(
 
     given = _present(classifier=classifier, generator=generator, trunk=trunk)
     with tempfile.TemporaryDirectory(prefix="r3cgan-") as scratch:
-        order = Order(settings, data, Path(run_dir or scratch), preset, _text(init_from), read)
+        place, start = Path(run_dir or scratch), _text(init_from)
+        order = Order(settings, data, place, preset, start, read, classifier is not None)
         job = Job(*prepare(order, joined), routine, joined, given, callbacks or ())
         session.train(job)
         return Model.open(job.run_dir, given)
@@ -102,6 +104,9 @@ def build(
     task = _task(tuple(image_shape), classes)
     if lengths := [name for name in LENGTHS if name in settings]:
         raise UserError(f"build takes no {lengths[0]}: the call of its fit sets the length.")
+    if settings.get("backbone", "none") not in ("auto", "none"):
+        raise UserError("build takes no backbone, which needs all images first. Use r3cgan_tf.fit.")
+    choice.refuse_options(settings)
     resolved = presets.resolve(preset, presets.understood(settings))
     runtime.start()
     from r3cgan_tf.methods.assembly import makers

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import math
 import numbers
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, dataclass_transform
@@ -21,12 +22,39 @@ _TYPES = {kind.__name__: kind for kind in (bool, int, float, str)}
 
 
 @dataclass(frozen=True)
+class Backbone:
+    """The pretrained network that a run's C begins from, and how the run uses it."""
+
+    name: str
+    source: str  # an address with its revision, or a path
+    licence: str
+    side: int
+    fine_tuned: bool
+    trunk: str  # JSON of its architecture
+
+
+def origin_in_words(backbone: Backbone | None) -> str:
+    if not backbone:
+        return "from scratch"
+    how = "fine-tuned" if backbone.fine_tuned else "frozen"
+    return f"from pretrained {backbone.name}, {how}, at {backbone.side} pixels"
+
+
+@dataclass(frozen=True)
 class Task:
     size: int
     channels: int
     names: tuple[str, ...]
     label_counts: tuple[int, ...]
     images: int  # for training, with a label or without
+    backbone: Backbone | None = None
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Self:
+        values = {**stored, **{key: tuple(stored[key]) for key in ("names", "label_counts")}}
+        if backbone := stored.get("backbone"):
+            values["backbone"] = Backbone(**backbone)
+        return cls(**values)
 
     @property
     def classes(self) -> int:
@@ -35,6 +63,11 @@ class Task:
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.size, self.size, self.channels
+
+    @property
+    def classifier_shape(self) -> tuple[int, int, int]:
+        side = self.backbone.side if self.backbone else self.size
+        return side, side, self.channels
 
     @property
     def fully_labelled(self) -> bool:
@@ -60,6 +93,10 @@ def choice(about: str, *choices: str, shapes: bool = False) -> Any:
     about = f"{about} One of: {', '.join(choices)}."
     metadata = {"help": about, "choices": choices, "shapes": shapes}
     return dataclasses.field(default=choices[0], metadata=metadata)
+
+
+def text(default: str, about: str) -> Any:
+    return dataclasses.field(default=default, metadata={"help": about})
 
 
 def switch(default: bool, about: str, *, shapes: bool = False) -> Any:
@@ -162,6 +199,7 @@ def _checked(option: Option, value: Any) -> Any:
     if choices := option.metadata.get("choices"):
         valid, wanted = value in choices, f"one of {', '.join(choices)}"
     elif kind is str:
+        value = os.fspath(value) if isinstance(value, os.PathLike) else value
         valid, wanted = isinstance(value, str), "text"
     elif kind is bool:
         valid, wanted = value in (True, False), "true or false"

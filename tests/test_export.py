@@ -140,7 +140,7 @@ def test_the_graph_decodes_as_training_does(name, channels):
 @pytest.mark.parametrize("name", ["JPEG 6", "rgba", "twelve bits"])
 def test_the_graph_keeps_to_the_runs_own_preprocessing(name):
     twelve = Image.fromarray(np.asarray(photo().convert("L")).astype(np.uint16) * 16)
-    content, how = FILES.get(name) or encoded(twelve), Preprocessing("none", 12, 0, "pixels")
+    content, how = FILES.get(name) or encoded(twelve), Preprocessing("centre", 12, 0, "pixels")
     expected = np.frombuffer(pictures.decode(content, 12, 3, how), np.uint8).reshape(12, 12, 3)
     np.testing.assert_allclose(decode(tf.constant(content), 12, 3, how), expected, atol=4)
     assert np.abs(expected.astype(int) - pixels(content, 12, 3)).max() > 20

@@ -68,10 +68,11 @@ def test_photos_are_upright(orientation, kind):
     assert np.abs(pixels(turned(photo(), orientation, kind)) - pixels(encoded(photo()))).max() <= 3
 
 
-def test_the_centre_is_cropped_and_antialiased():
+def test_the_whole_picture_is_kept_and_antialiased():
     array = np.zeros((64, 128), np.uint8)
-    array[:, 32:96:2] = 200
-    assert np.abs(pixels(encoded(Image.fromarray(array)), channels=1) - 100).max() <= 8
+    array[:, :32:2] = 200
+    found = pixels(encoded(Image.fromarray(array)), 16, channels=1)
+    assert np.abs(found[:, :3] - 100).max() <= 8 and not found[:, 6:].any()
 
 
 def test_a_large_jpeg_gives_what_the_same_png_does():

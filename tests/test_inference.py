@@ -37,9 +37,8 @@ def test_only_a_live_predictor_follows_its_network(network):
     before = fixed.probabilities(IMAGES)
     np.testing.assert_allclose(live.probabilities(IMAGES[:1]), before[:1], atol=1e-5)
     network.head.bias.assign([0, 0, 1e4])
-    assert np.array_equal(fixed.probabilities(IMAGES), before) and set(live.likeliest(IMAGES)) == {
-        2
-    }
+    assert np.array_equal(fixed.probabilities(IMAGES), before)
+    assert set(live.probabilities(IMAGES).argmax(axis=1)) == {2}
 
 
 def test_a_run_opens_without_its_method_and_is_traced_once(trained, monkeypatch):

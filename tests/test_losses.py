@@ -78,6 +78,24 @@ def test_alignment_lowers_an_overused_class():
     close(belief, [[0.25, 0.75]], 0.01)
 
 
+@pytest.mark.parametrize(
+    ("shares", "least", "most"),
+    [
+        ([0.27, 0.23, 0.25, 0.25], 0.99, 1),
+        ([0.34, 0.32, 0.18, 0.16], 0, 0.2),
+        ([0.3, 0.3, 0.38, 0.02], 0, 0.05),
+    ],
+)
+def test_free_alignment_mends_small_gaps_and_believes_large_ones(shares, least, most):
+    logits, pulls = ops.log(ops.array([shares])), []
+    for free in (True, False):
+        align = Alignment(4, 1.0, free)
+        align.usual.assign(np.float32(shares))
+        odds = np.log(align(logits, counts=(5, 5, 5, 5))) - np.log(shares)
+        pulls.append(np.ptp(odds))
+    assert least < pulls[0] / pulls[1] < most
+
+
 @pytest.mark.parametrize("shape", [(40, 8), (8, 40)])
 def test_orthogonalised_keeps_directions_and_evens_their_size(rng, shape):
     left, _, right = np.linalg.svd(normal(rng, *shape), full_matrices=False)

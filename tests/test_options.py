@@ -29,6 +29,7 @@ from r3cgan_tf.cli.main import main
 from r3cgan_tf.config import Settings
 from r3cgan_tf.methods import registry
 from r3cgan_tf.methods.consistency.vat import VAT
+from r3cgan_tf.methods.options import Pretrainable
 from r3cgan_tf.methods.parts.mean_generator import WithGenerator
 from r3cgan_tf.runs import presets
 
@@ -57,7 +58,7 @@ def test_an_option_that_the_method_does_not_read_is_named_and_left_out(capsys):
 
 @pytest.mark.parametrize("name", sweep())
 def test_a_method_reads_every_option_that_it_declares(name, monkeypatch):
-    """With every switch on. The options that all methods have are the trainer's to read."""
+    """With every switch on. The common options, and a backbone's, are the trainer's to read."""
     declared, read = registry.options_of(name), set()
     assert declared.keys() == registry.settings_class(name).options().keys()
     on = {k: True for k, option in declared.items() if isinstance(option.default, bool)}
@@ -76,7 +77,7 @@ def test_a_method_reads_every_option_that_it_declares(name, monkeypatch):
     for stage in range(len(method.stages())):
         made.player_gradients(inputs(), stage)
     if "Options" in vars(type(method)):
-        assert not set(declared) - set(Settings.options()) - read
+        assert not set(declared) - set(Pretrainable.options()) - read
 
 
 def test_a_method_that_declares_no_options_has_those_of_every_method():
@@ -84,10 +85,9 @@ def test_a_method_that_declares_no_options_has_those_of_every_method():
 
     class Gentler(VAT): ...
 
-    assert (
-        Bare.Options().r3_classifier
-        and Bare.Options.options().keys() == registry.all_options().keys()
-    )
+    lacking = registry.all_options().keys() - Bare.Options.options().keys()
+    assert lacking == Pretrainable.options().keys() - Settings.options().keys()
+    assert Bare.Options().r3_classifier
     assert (Gentler.Options().radius, Gentler.Options().threshold) == (0.2, 0.6)
 
 

@@ -85,6 +85,16 @@ def test_workers_resume_with_the_settings_that_only_the_chief_has_stored(train, 
 
 
 @pytest.mark.sweep
+def test_only_the_chief_needs_the_backbone(train, tmp_path):
+    values = {"method": "sngan", "backbone": "tests/tiny_dinov2", "classifier_size": 14}
+    more = values | {"fine_tune": "yes", "steps": 10}
+    with workers(train("chief", **more), train("other", **more)) as processes:
+        (status, told), (other_status, other_told) = map(ends, processes)
+    assert status == other_status == 0, told + other_told
+    assert r3cgan_tf.load(tmp_path / "chief").summary["test_error"] < 10
+
+
+@pytest.mark.sweep
 def test_workers_with_other_flags_are_refused(train, tmp_path):
     with workers(train("run"), train("run", seed=1)) as processes:
         for status, told in map(ends, processes):

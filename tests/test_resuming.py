@@ -44,7 +44,7 @@ def stopped(begun, tmp_path, monkeypatch):
 @pytest.fixture
 def later_release(monkeypatch):
     monkeypatch.setattr(Supervised, "defaults", {"r3_classifier": False, "classifier_lr": 0.1})
-    monkeypatch.setattr(preprocessing, "USUAL", Preprocessing("none", 12, 0, "pixels"))
+    monkeypatch.setattr(preprocessing, "USUAL", Preprocessing("centre", 12, 0, "pixels"))
     monkeypatch.setattr(cache, "default_size", lambda shapes: 8)
 
 
@@ -87,7 +87,7 @@ def test_a_new_run_has_the_new_defaults_and_an_old_one_predicts_as_it_did(stoppe
     )
     for model, same in ((old, True), (new, False)):
         whole, centre = (model.predict(x).probabilities for x in (PHOTOS, PHOTOS[:, 3:13]))
-        assert np.array_equal(whole, centre) == same
+        assert np.array_equal(whole, centre) != same
         run_dir = "whole" if same else "new"
         assert (
             main(["predict", f"--run_dir={run_dir}", "--images=photos/0/0.png", "--out=a.csv"]) == 0

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from absl import flags
 
 from r3cgan_tf.cli import options, settings
-from r3cgan_tf.config import Settings
+from r3cgan_tf.config import Settings, origin_in_words
 from r3cgan_tf.data import catalogue
 from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.data.preprocessing import USUAL, Preprocessing
@@ -142,6 +142,7 @@ def run(values: flags.FlagValues) -> None:
 
     results: dict[str, list[comparison.Figures]] = {name: [] for name in rows}
     samples: dict[str, Any] = {}
+    origins: dict[str, set[str]] = {name: set() for name in rows}
     runs = list(itertools.product(range(first, first + values.seeds), rows.items()))
     for number, (seed, (name, row)) in enumerate(runs, 1):
         tell(f"Run {number} of {len(runs)}: {name}, seed {seed}")
@@ -157,6 +158,7 @@ def run(values: flags.FlagValues) -> None:
             tell(f"{error} The table leaves this run out.")
             continue
         model = Model.open(run_dir)
+        origins[name].add(origin_in_words(model.record.task.backbone))
         found = _measured(model, RunFolder(run_dir), model.record.read(request, read), plan)
         results[name].append(comparison.figures(summary, found, plan))
         if model.sampler and seed == first:
@@ -167,7 +169,7 @@ def run(values: flags.FlagValues) -> None:
         f"Mean and standard deviation over the seeds from {first}. Samples are measured in "
         f"{plan.extractor}'s features, {plan.samples:,} for each run."
     )
-    print(comparison.write(results, caption, out))
+    print(comparison.write(results, origins, caption, out))
     if samples:
         comparison.write_samples(samples, out)
     print(f"Wrote comparison.md, comparison.csv and their pictures in {out}")

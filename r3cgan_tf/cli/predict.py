@@ -55,7 +55,7 @@ def _images(path: Path) -> tuple[Source, Iterator[str]]:
 
 
 def _rows(model: Model, source: Source, names: Iterable[str]) -> Iterator[Row]:
-    failures, (_, size, channels), how = 0, model.shape, model.record.preprocessing
+    failures, (_, size, channels), how = 0, model.predictor.shape, model.record.preprocessing
     with progress_bar("Predicting") as bar:
         for good, images, skipped in decode_all(source, names, size, channels, how):
             labels, confidence, _ = model.predict(images)

@@ -10,7 +10,7 @@ from r3cgan_tf.config import LENGTHS, Settings, type_of
 from r3cgan_tf.methods import registry
 from r3cgan_tf.runs import presets
 
-EVERYONES = ("method", "seed", "flip", *LENGTHS)
+EVERYONES = ("method", "backbone", "seed", "flip", *LENGTHS)
 
 _OPTIONS = "options"  # the name under which absl keeps these flags
 _DEFINERS: dict[type, Any] = {

@@ -1,13 +1,12 @@
 """Trains, or resumes the run that the same command began. The default."""
 
 import shlex
-from pathlib import Path
 from typing import Any
 
 from absl import flags
 
 from r3cgan_tf.cli import options, settings
-from r3cgan_tf.data.dataset import Dataset
+from r3cgan_tf.config import origin_in_words
 from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training import cluster, session
 from r3cgan_tf.training.job import Job, Routine
@@ -47,16 +46,22 @@ def define(values: flags.FlagValues) -> None:
     options.define_code(values)
 
 
-def _announce(data: Dataset, run_dir: Path) -> None:
+def _announce(job: Job) -> None:
+    data, run_dir, backbone = job.data, job.run_dir, job.record.task.backbone
     tell(f"{data.task().in_words()}; {len(data.test.labels):,} test images. Run folder: {run_dir}")
+    if backbone:
+        tell(f"C is trained {origin_in_words(backbone)}. Its licence: {backbone.licence}.")
     if data.skipped:
         file, reason = data.skipped[0]
         tell(f"Skipped {len(data.skipped):,} files, first {file}: {reason}. `inspect` lists all.")
 
 
-def _conclude(summary: dict[str, Any], run_dir: Path) -> None:
+def _conclude(summary: dict[str, Any], job: Job) -> None:
+    run_dir, origin = job.run_dir, origin_in_words(job.record.task.backbone)
     if "steps" in summary:
-        print(f"Trained for {summary['steps']:,} steps in {summary['train_seconds']:.0f} s.")
+        print(
+            f"Trained for {summary['steps']:,} steps in {summary['train_seconds']:.0f} s, {origin}."
+        )
     error = summary.get("test_error")
     print("No test split, so no test error." if error is None else f"Test error: {error:.2f}%")
     program, run = options.program(), shlex.quote(str(run_dir))
@@ -83,7 +88,7 @@ def run(values: flags.FlagValues) -> None:
     )
     joined = cluster.join(values.replicas)
     job = Job(*prepare(order, joined), routine, joined)
-    _announce(job.data, job.run_dir)
+    _announce(job)
     summary = session.train(job)
     if joined.is_chief:
-        _conclude(summary, job.run_dir)
+        _conclude(summary, job)

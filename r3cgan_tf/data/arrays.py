@@ -37,7 +37,7 @@ def as_images(images: ArrayLike, name: str) -> np.ndarray:
 
 
 def fitted(images: np.ndarray, size: int, channels: int, how: Preprocessing) -> np.ndarray:
-    """Cropped, resized and converted as image files are."""
+    """Resized and converted as image files are."""
     if images.shape[1:] == (size, size, channels):
         return np.ascontiguousarray(images)
     result = np.empty((len(images), size, size, channels), np.uint8)
@@ -45,6 +45,19 @@ def fitted(images: np.ndarray, size: int, channels: int, how: Preprocessing) -> 
         square = pictures.fit(pictures.to_image(image), size, channels, how)
         row[:] = np.atleast_3d(np.asarray(square))
     return result
+
+
+class InMemory:
+    """The `Originals` of an array."""
+
+    def __init__(self, images: np.ndarray) -> None:
+        self._images = images
+
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [self._images.shape[1:3]]
+
+    def pixels(self, rows: np.ndarray, side: int, channels: int, how: Preprocessing) -> np.ndarray:
+        return fitted(self._images[rows], side, channels, how)
 
 
 def _label_names(labels: ArrayLike, count: int, name: str) -> list[str | None]:
@@ -84,11 +97,11 @@ def from_arrays(
         raise UserError("A test image has no label. Every test image needs one.")
     classes = classes_of(labels, test_labels)
     shape = size or default_size([images.shape[1:3]]), 1 if images.shape[3] < 3 else 3
-    data = Dataset(
-        Split(fitted(images, *shape, how), indexed(labels, classes)),
-        Split(fitted(test_images, *shape, how), indexed(test_labels, classes)),
-        classes,
+    train, test = (
+        Split(fitted(x, *shape, how), indexed(y, classes), originals=InMemory(x))
+        for x, y in ((images, labels), (test_images, test_labels))
     )
+    data = Dataset(train, test, classes)
     if names is None:
         return data
     if int(classes[-1]) >= len(names):

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from r3cgan_tf.data import images
 from r3cgan_tf.data.dataset import Skipped
 from r3cgan_tf.data.decoding import Decoded, decode_all
+from r3cgan_tf.data.originals import Files
 from r3cgan_tf.data.preprocessing import Preprocessing, default_size
 from r3cgan_tf.data.sources import Source
 from r3cgan_tf.errors import UserError
@@ -20,15 +20,6 @@ from r3cgan_tf.support import files
 from r3cgan_tf.support.progress import progress_bar
 
 _DECODER_VERSION = 1  # raise it when the same file would give other pixels
-_SIZE_SAMPLE = 64
-
-
-def _typical_size(source: Source, names: list[str]) -> int:
-    shapes = []
-    for name in names[:: max(1, len(names) // _SIZE_SAMPLE)]:
-        with contextlib.suppress(images.UnreadableImage):
-            shapes.append(images.open_image(source.read(name)).size)
-    return default_size(shapes)
 
 
 def _build(entry: Path, source: Source, names: list[str], size: int, how: Preprocessing) -> None:
@@ -86,5 +77,6 @@ def decoded(
             return _open(entry, names)
         for stale in home.glob("*-*"):
             shutil.rmtree(stale, ignore_errors=True)
-        _build(entry, source, names, size or _typical_size(source, names), how)
+        size = size or default_size(Files(source.read, names).shapes())
+        _build(entry, source, names, size, how)
         return _open(entry, names)

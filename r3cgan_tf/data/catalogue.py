@@ -44,8 +44,12 @@ class Request:
         return Path(self.data_dir or cache_home() / "data").expanduser()
 
     @property
+    def is_public(self) -> bool:
+        return self.dataset in NAMED or self.dataset.startswith("tfds:")
+
+    @property
     def is_path(self) -> bool:
-        return self.dataset not in ("", *NAMED) and not self.dataset.startswith("tfds:")
+        return bool(self.dataset) and not self.is_public
 
     def found(self) -> "Request":
         """The same request, good from any working directory."""

@@ -4,11 +4,12 @@ import dataclasses
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from r3cgan_tf.config import MAX_CLASSES, Task
+from r3cgan_tf.data.preprocessing import Preprocessing
 from r3cgan_tf.errors import UserError
 
 UNLABELLED = -1
@@ -19,12 +20,34 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class Originals(Protocol):
+    """A split's pictures before they were made small."""
+
+    def shapes(self) -> Sequence[Sequence[int]]:
+        """Of a sample of them."""
+
+    def pixels(
+        self, rows: np.ndarray, side: int, channels: int, how: Preprocessing
+    ) -> np.ndarray: ...
+
+
 class Split(NamedTuple):
     """Square uint8 images [n, side, side, 1 or 3], and int32 labels that index the classes."""
 
     images: np.ndarray
     labels: np.ndarray
     files: Sequence[str] = ()  # where the images came from files
+    originals: Originals | None = None
+
+    def shapes(self) -> Sequence[Sequence[int]]:
+        return self.originals.shapes() if self.originals else [self.images.shape[1:3]]
+
+    def pictures(self, rows: np.ndarray, shape: Sequence[int], how: Preprocessing) -> np.ndarray:
+        """Those images at any size, from their originals."""
+        if tuple(shape) == self.images.shape[1:]:
+            return np.asarray(self.images[rows])
+        assert self.originals
+        return self.originals.pixels(rows, shape[0], shape[2], how)
 
 
 @dataclass(frozen=True)
@@ -86,6 +109,13 @@ def classes_of(labels: Iterable[str | None], test_labels: Iterable[str | None]) 
             "Label one, or take the class out of the test split."
         )
     return tuple(classes)
+
+
+def turns(labels: np.ndarray) -> np.ndarray:
+    """For each row, how many earlier rows have its label."""
+    order, found = np.argsort(labels, kind="stable"), np.empty(len(labels), int)
+    found[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return found
 
 
 def indexed(labels: Iterable[str | None], classes: Sequence[str]) -> np.ndarray:

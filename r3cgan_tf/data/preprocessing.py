@@ -24,7 +24,7 @@ class Preprocessing:
             raise ValueError(f"this release does not know {self}")
 
 
-USUAL = Preprocessing(crop="centre", deep_bits=16, background=255, fingerprint="pixels")
+USUAL = Preprocessing(crop="none", deep_bits=16, background=255, fingerprint="pixels")
 
 
 def check_image_size(size: int | None) -> None:

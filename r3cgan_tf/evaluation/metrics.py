@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from r3cgan_tf.config import origin_in_words
 from r3cgan_tf.data.dataset import Dataset, Split
 from r3cgan_tf.errors import Unavailable
 from r3cgan_tf.evaluation import neighbours
@@ -23,6 +24,7 @@ _PIXEL_SAMPLES = 1000
 def measure(model: Model, data: Dataset, plan: Plan) -> Metrics:
     sampler, name = model.sampler, f"--method={model.record.method}"
     found: Metrics = {"step": model.step, "classes": list(model.classes)}
+    found["origin"] = origin_in_words(model.record.task.backbone)
     by_extractor, left_out = {}, []
     if not model.classifies:
         left_out.append(f"The test error: {name} trains its classifier in a later stage.")
@@ -44,7 +46,7 @@ def measure(model: Model, data: Dataset, plan: Plan) -> Metrics:
 
 
 def _of_classifier(predictor: Predictor, test: Split) -> Metrics:
-    said, confusion = predictor.likeliest(test.images), np.zeros([len(predictor.classes)] * 2)
+    said, confusion = predictor.likeliest(test), np.zeros([len(predictor.classes)] * 2)
     np.add.at(confusion, (test.labels, said), 1)
     return {
         "test_error": round(100 * float(np.mean(said != test.labels)), 2),
@@ -69,7 +71,7 @@ def _of_pixels(model: Model, sampler: Sampler, data: Dataset, plan: Plan) -> Met
         copies["percent_of_test_images"] = percent_of_copies(unseen)
     if not (sampler.by_class and model.classifies):
         return {"near_copies": copies}
-    accuracy = 100 * float(np.mean(model.predictor.likeliest(made) == labels))
+    accuracy = 100 * float(np.mean(model.predictor.probabilities(made).argmax(axis=1) == labels))
     return {"generated_accuracy": round(accuracy, 2), "near_copies": copies}
 
 
@@ -89,7 +91,7 @@ def store(folder: RunFolder, found: Metrics) -> Metrics:
 
 def headlines(found: Metrics) -> list[tuple[str, str]]:
     """Each figure in words: a title and a value."""
-    rows = []
+    rows = [("C was trained", found.get("origin", origin_in_words(None)))]
     if "test_error" in found:
         rows += [("Test error", f"{found['test_error']:.2f}% of {found['test_images']:,} images")]
     if "generated_accuracy" in found:

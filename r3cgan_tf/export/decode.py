@@ -82,7 +82,8 @@ def decode(content: Tensor, size: int, channels: int, how: Preprocessing) -> Ten
         height, width = tf.unstack(tf.shape(image)[:2])
         side = tf.minimum(height, width)
         image = tf.slice(image, [(height - side) // 2, (width - side) // 2, 0], [side, side, 3])
-    image = tf.image.resize(image, (size, size), "bicubic", antialias=True)
     if channels == 1:
-        image = tf.reduce_sum(image * _LUMA, axis=-1, keepdims=True)
+        image = tf.reduce_sum(tf.cast(image, tf.float32) * _LUMA, axis=-1, keepdims=True)
+    for shape in ((tf.shape(image)[0], size), (size, size)):  # Pillow clips after each axis
+        image = tf.clip_by_value(tf.image.resize(image, shape, "bicubic", antialias=True), 0, 255)
     return tf.ensure_shape(tf.saturate_cast(tf.round(image), tf.uint8), (size, size, channels))

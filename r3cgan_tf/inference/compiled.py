@@ -16,7 +16,7 @@ _PIXELS_AT_ONCE = 256 * 32 * 32
 
 def pieces(count: int, side: int) -> Iterator[slice]:
     """Of so many images, bounded in memory."""
-    rows = min(1024, _PIXELS_AT_ONCE // side**2)
+    rows = min(1024, max(8, _PIXELS_AT_ONCE // side**2))
     return (slice(start, min(start + rows, count)) for start in range(0, count, rows))
 
 
@@ -34,13 +34,16 @@ class Compiled:
     ) -> None:
         self._function, self._inputs, self._weights, self._fixed = function, inputs, weights, fixed
         self._on_jax = (backend or keras.backend.backend()) == "jax"
+        # oneDNN convolves one image in a plain loop, unless the kernels are constants.
+        convolves = not weights or any(len(each.shape) == 4 for each in weights)
+        self._fewest_rows = 2 if convolves and not fixed else 1
 
     def __call__(self, *arrays: np.ndarray) -> Any:
         count = len(arrays[0])
         if self._on_jax:  # which compiles for each number of rows
             run, rows = self._jax, 1 << (count - 1).bit_length()
-        else:  # oneDNN gives one image a plain loop, unless the kernels are constants
-            run, rows = self._tensorflow, count if self._fixed else max(count, 2)
+        else:
+            run, rows = self._tensorflow, max(count, self._fewest_rows)
         outputs = run(*(x if rows == count else np.resize(x, (rows, *x.shape[1:])) for x in arrays))
         if isinstance(outputs, tuple):
             return tuple(np.array(each)[:count] for each in outputs)

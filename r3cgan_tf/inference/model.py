@@ -88,7 +88,7 @@ class Model:
         return self.sampler
 
     def predict(self, images: ArrayLike) -> Predictions:
-        """Images of any size are cropped and resized as the training images were."""
+        """Images of any size are resized as the training images were."""
         return self.predictor.predict(images)
 
     def sample(

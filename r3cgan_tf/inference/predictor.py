@@ -13,7 +13,10 @@ from r3cgan_tf.data.preprocessing import Preprocessing
 from r3cgan_tf.inference.compiled import Compiled, pieces
 from r3cgan_tf.inference.predictions import Predictions
 from r3cgan_tf.methods.contract import Served
+from r3cgan_tf.support.progress import progress_bar
 from r3cgan_tf.tensors import Tensor, to_unit
+
+_READ_AT_ONCE = 256
 
 
 def classify(network: Served, flip: bool, images: Tensor) -> Tensor:
@@ -35,33 +38,38 @@ class Predictor:
         flip: bool,
         live: bool = False,
     ) -> None:
-        self.network, self.preprocessing, self.flip = network, preprocessing, flip
-        self.classes, self.shape = task.names, task.shape
-        function = functools.partial(classify, network, flip)
-        self.compiled = Compiled(function, [(task.shape, "uint8")], network.weights, fixed=not live)
+        self.network, self.preprocessing = network, preprocessing
+        self.classes, self.shape = task.names, task.classifier_shape
+        self.flip = flip and not task.backbone  # which a second view would make twice as slow
+        function = functools.partial(classify, network, self.flip)
+        fixed = not (live or task.backbone)  # as constants, a backbone takes gigabytes to compile
+        self.compiled = Compiled(function, [(self.shape, "uint8")], network.weights, fixed=fixed)
         self._labels = np.array(task.names)
         if all(n.isdecimal() and len(n) < 19 and n == str(int(n)) for n in task.names):
             self._labels = self._labels.astype(np.int64)
 
     def predict(self, images: ArrayLike) -> Predictions:
-        """Images of any size are cropped and resized as the training images were."""
-        pixels = fitted(as_images(images, "images"), *self.shape[1:], self.preprocessing)
-        found = self.probabilities(pixels)
+        found = self.probabilities(as_images(images, "images"))
         return Predictions(self._labels[found.argmax(axis=1)], found.max(axis=1), found)
 
     def probabilities(self, pixels: np.ndarray) -> np.ndarray:
-        """Of images that have the run's shape."""
+        """uint8 images of any size are resized as the training images were."""
         result = np.empty((len(pixels), len(self.classes)), np.float32)
         for rows in pieces(len(pixels), self.shape[0]):
-            result[rows] = self.compiled(np.asarray(pixels[rows]))
+            result[rows] = self.compiled(fitted(pixels[rows], *self.shape[1:], self.preprocessing))
         return result
 
-    def likeliest(self, pixels: np.ndarray) -> np.ndarray:
-        """The number of each one's class."""
-        parts = pieces(len(pixels), self.shape[0])
-        return np.concatenate([self.probabilities(pixels[rows]).argmax(1) for rows in parts])
+    def likeliest(self, split: Split, stride: int = 1) -> np.ndarray:
+        """The number of each image's class, or of each `stride`-th's."""
+        rows, found = np.arange(0, len(split.labels), stride), []
+        with progress_bar("Classifying", total=len(rows), delay=5) as bar:
+            for some in np.split(rows, range(_READ_AT_ONCE, len(rows), _READ_AT_ONCE)):
+                pictures = split.pictures(some, self.shape, self.preprocessing)
+                found.append(self.probabilities(pictures).argmax(axis=1))
+                bar.update(len(some))
+        return np.concatenate(found)
 
     def error_percent(self, split: Split, at_most: int | None = None) -> float:
         stride = -(-len(split.labels) // at_most) if at_most else 1
-        wrong = self.likeliest(split.images[::stride]) != split.labels[::stride]
+        wrong = self.likeliest(split, stride) != split.labels[::stride]
         return 100 * float(np.mean(wrong))

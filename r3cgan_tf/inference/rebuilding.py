@@ -42,7 +42,7 @@ def described(record: Record, method: Method) -> Record:
     roles = {"classifier": method.classifier, "generator": method.generator}
     served = {role: _entry(each, names, given) for role, each in roles.items() if each is not None}
     whole = served | {"by_class": method.by_class} if all(served.values()) else None
-    settings = {**method.Options.of(record.settings).values(), **record.settings}
+    settings = {**method.settings.of(record.settings).values(), **record.settings}
     return dataclasses.replace(record, settings=settings, given=given, served=whole)
 
 

@@ -1,6 +1,7 @@
 """From a run's settings to its method, with its networks made."""
 
 import contextlib
+import dataclasses
 import inspect
 import random
 from collections.abc import Callable, Iterator, Mapping
@@ -12,6 +13,7 @@ from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.methods import registry
 from r3cgan_tf.methods.contract import Method
+from r3cgan_tf.methods.parts.guided import Guided
 from r3cgan_tf.networks.given import Given
 
 Maker = Callable[..., keras.Model]  # of (image shape, classes, latent)
@@ -35,8 +37,14 @@ def makers(given: Mapping[str, Any]) -> dict[str, Maker]:
 
 
 def build(settings: Settings, task: Task) -> Method:
+    kind = registry.named(settings.method)
     with _seeded(settings.seed):
-        method = registry.named(settings.method)(settings, task)
+        if task.backbone and "latent" in settings.options():  # so it has a generator
+            method: Method = Guided(
+                kind(settings, dataclasses.replace(task, backbone=None)), task.backbone
+            )
+        else:
+            method = kind(settings, task)
     if unused := sorted(set(settings.given) - set(given_networks(method))):
         raise UserError(
             f"--method={settings.method} has no place for a {unused[0]} of your own. "

@@ -103,9 +103,9 @@ class Method(Part):
 
     def __init_subclass__(cls) -> None:
         if "Options" not in vars(cls):
-            cls.Options = options.Shared.with_options(
-                registry.all_options() | cls.Options.options()
-            )
+            asked_for = options.Pretrainable.options()  # a backbone changes what is served
+            usual = {k: v for k, v in registry.all_options().items() if k not in asked_for}
+            cls.Options = options.Shared.with_options(usual | cls.Options.options())
         if not cls.__module__.startswith(f"{__package__}."):
             registry.OUTSIDE[cls.__name__] = cls
 

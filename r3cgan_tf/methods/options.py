@@ -3,7 +3,7 @@
 A method's `Options` extends the groups of the parts that it is made of, and adds its own.
 """
 
-from r3cgan_tf.config import MAX_BATCH, Settings, choice, number, switch
+from r3cgan_tf.config import MAX_BATCH, Settings, choice, number, switch, text
 
 _MAX_WIDTH = 1024
 
@@ -47,6 +47,22 @@ class Classifying(Encoding, Mixing, Labelled):
     r3_classifier: bool = switch(False, "C learns from mixes across classes (Eq. 3-6).")
 
 
+class Pretrainable(Settings):
+    """For a method with a `MeanClassifier`, and with no generator or one that takes a label."""
+
+    backbone: str = text(
+        "none",
+        "The pretrained network that C begins from: auto, none, dinov2_small, dinov2_base, "
+        "resnet18, efficientnet_b0, an hf:// address or a path. Default: auto, which is none for "
+        "the named data sets and for images of up to 32 pixels.",
+    )
+    classifier_size: int = number(0, "The side that a backbone sees. 0: by the budget.", high=512)
+    fine_tune: str = choice("auto is yes on a GPU, or from 30 minutes.", "auto", "yes", "no")
+    pretrained_batch: int = number(
+        8, "Labelled images, and others, in a step through a backbone.", 2, MAX_BATCH
+    )
+
+
 class Confident(Ramped):
     """For `confidence_terms`."""
 
@@ -57,6 +73,9 @@ class Confident(Ramped):
 class PseudoLabels(Settings):
     threshold: float = number(0.6, "The confidence at which C learns a pseudo-label.", high=1)
     alignment: float = number(0.0, "Pulls pseudo-labels toward the labelled class shares.", high=4)
+    class_shares: str = choice(
+        "free lets the pull go where the images plainly have other shares.", "labelled", "free"
+    )
 
 
 class Decoding(Settings):

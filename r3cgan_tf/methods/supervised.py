@@ -7,7 +7,7 @@ from r3cgan_tf.tensors import Draws, Tensor
 
 
 class Supervised(WithClassifier):
-    class Options(options.Classifying): ...
+    class Options(options.Classifying, options.Pretrainable): ...
 
     settings: Options
     defaults = {"r3_classifier": True}

@@ -3,7 +3,22 @@
 Importing this lets `keras.saving.load_model` find their classes.
 """
 
-from r3cgan_tf.networks import classifiers, dense, discriminators, generators, given_roles
+from r3cgan_tf.networks import (
+    classifiers,
+    dense,
+    discriminators,
+    generators,
+    given_roles,
+    pretrained,
+)
 from r3cgan_tf.networks.groups import Group
 
-__all__ = ["Group", "classifiers", "dense", "discriminators", "generators", "given_roles"]
+__all__ = [
+    "Group",
+    "classifiers",
+    "dense",
+    "discriminators",
+    "generators",
+    "given_roles",
+    "pretrained",
+]

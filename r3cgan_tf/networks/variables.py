@@ -39,9 +39,9 @@ def restore(
         if name not in arrays or arrays[name].shape != tuple(variable.shape):
             raise UserError(f"The checkpoint does not fit the run's networks, at {name}.")
         variable.assign(arrays[name])
-    for network in networks:
-        if isinstance(network, Given):
-            network.finalize_state()
+    for layer in (each for network in networks for each in network._flatten_layers()):
+        if isinstance(layer, Given):
+            layer.finalize_state()
 
 
 def local_statistics(network: keras.Model) -> list[keras.Variable]:

@@ -50,23 +50,35 @@ def _cell(values: Sequence[float], digits: int) -> str:
     return f"{statistics.fmean(values):.{digits}f}{spread}"
 
 
-def write(results: Mapping[str, Sequence[Figures]], caption: str, out: Path) -> str:
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\|<>\[\]*`&])", r"\\\1", text)
+
+
+def write(
+    results: Mapping[str, Sequence[Figures]],
+    origins: Mapping[str, set[str]],
+    caption: str,
+    out: Path,
+) -> str:
     """`results` has the figures of each seed, by row. Returns the Markdown."""
     widest = max((run for runs in results.values() for run in runs), key=len, default={})
     columns = {
         key: [[run[key] for run in runs if key in run] for runs in results.values()]
         for key in widest
     }
-    lines = [["", "runs", *(_TITLES.get(key, key.replace("_", " ")) for key in columns)]]
+    lines = [["", "runs", *(_TITLES.get(key, key.replace("_", " ")) for key in columns), "C"]]
     lines += [["---"] * len(lines[0])]
     sheet: list[list[Any]] = [["name", "runs", *(k + end for k in columns for end in ("", "_std"))]]
+    sheet[0].append("origin")
     for row, (name, runs) in enumerate(results.items()):
         cells = [_cell(rows[row], _DIGITS.get(key, 2)) for key, rows in columns.items()]
-        lines.append([re.sub(r"([\\|<>\[\]*`&])", r"\\\1", name), str(len(runs)), *cells])
+        origin = "; ".join(sorted(origins[name]))
+        lines.append([_escaped(name), str(len(runs)), *cells, _escaped(origin)])
         sheet.append([as_text(name), len(runs)])
         for values in (rows[row] for rows in columns.values()):
             sheet[-1].append(round(statistics.fmean(values), 5) if values else "")
             sheet[-1].append(round(statistics.stdev(values), 5) if len(values) > 1 else "")
+        sheet[-1].append(origin)
     markdown = "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{caption}\n"
     with files.replacing(out / "comparison.md", "w", encoding="utf-8") as file:
         file.write(markdown)

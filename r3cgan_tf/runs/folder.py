@@ -31,11 +31,12 @@ class Position(NamedTuple):
     step_seconds: float = 0.0
     overhead_seconds: float = 0.0  # spent on checkpoints and logging
     classifies: bool = False  # whether the classifier has begun to learn
+    study_seconds: float = 0.0  # of the `seconds`, those of a backbone's pass before any step
 
     @classmethod
     def of(cls, numbers: list[float]) -> "Position":
-        step, seconds, step_seconds, overhead, classifies = numbers
-        return cls(int(step), seconds, step_seconds, overhead, bool(classifies))
+        step, seconds, step_seconds, overhead, classifies, *later = numbers
+        return cls(int(step), seconds, step_seconds, overhead, bool(classifies), *later)
 
 
 class Checkpoint(NamedTuple):

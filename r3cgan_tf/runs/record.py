@@ -13,7 +13,7 @@ from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.data.preprocessing import Preprocessing
 from r3cgan_tf.runs import migration
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,7 @@ class Record:
         if config["format"] > FORMAT:
             raise ValueError("a newer release wrote it; upgrade r3cgan")
         values = {k: v for k, v in migration.config(config).items() if k != "format"}
-        task = values["task"]
-        values["task"] = Task(**task | {k: tuple(task[k]) for k in ("names", "label_counts")})
+        values["task"] = Task.of(values["task"])
         values["preprocessing"] = Preprocessing(**values["preprocessing"])
         values["request"] = Request(**values["request"])
         record = cls(**values)

@@ -1,6 +1,7 @@
 """Which images each step sees: a function of the seed and the step, so a resume needs no state."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -29,17 +30,24 @@ class Shuffled:
 
 
 class Batches:
-    def __init__(self, data: Split, settings: Settings) -> None:
-        self.data = data
-        labelled, everything = (
-            np.flatnonzero(data.labels != UNLABELLED),
-            np.arange(len(data.labels)),
-        )
+    """Where there are `guesses`, only images that have one are drawn as unlabelled, and with it."""
+
+    def __init__(
+        self,
+        data: Split,
+        settings: Settings,
+        guesses: np.ndarray | None = None,
+        pictures: Callable[[np.ndarray], np.ndarray] | None = None,
+    ) -> None:
+        self._labels, self._guesses = data.labels, data.labels if guesses is None else guesses
+        self._pictures = pictures or np.asarray(data.images).__getitem__
+        labelled = np.flatnonzero(data.labels != UNLABELLED)
+        pool = np.flatnonzero((self._guesses != UNLABELLED) | (guesses is None))
         self.labelled = Shuffled(labelled, settings.labelled_batch, (settings.seed, 1))
-        self.unlabelled = Shuffled(everything, settings.unlabelled_batch, (settings.seed, 2))
+        self.unlabelled = Shuffled(pool, settings.unlabelled_batch, (settings.seed, 2))
 
     def at(self, step: int) -> Images:
         some, others = self.labelled.at(step), self.unlabelled.at(step)
-        images, labels = np.asarray(self.data.images), self.data.labels
+        x_l, x_u = self._pictures(some), self._pictures(others)
         rows = some.astype(np.int32), others.astype(np.int32)
-        return Images(images[some], labels[some], images[others], labels[others], *rows)
+        return Images(x_l, self._labels[some], x_u, self._guesses[others], *rows)

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import math
 import signal
 import statistics
@@ -12,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from r3cgan_tf.backbones import study
 from r3cgan_tf.errors import Interrupted
 from r3cgan_tf.inference import rebuilding
 from r3cgan_tf.methods.assembly import given_networks
-from r3cgan_tf.runs.folder import Checkpoint
+from r3cgan_tf.runs.folder import Checkpoint, Position
 from r3cgan_tf.support.progress import tell
-from r3cgan_tf.training.batches import Batches
+from r3cgan_tf.training import feeds
 from r3cgan_tf.training.callbacks import Callbacks
 from r3cgan_tf.training.drivers import Inputs
 from r3cgan_tf.training.job import Job
@@ -27,6 +29,7 @@ from r3cgan_tf.training.trainer import Trainer, scope
 
 _TIMED_STEPS = 10_000
 _FIRST_CHECKPOINT_SECONDS = 10.0
+_LEAST_SHARE = 0.1  # of the minutes goes on steps, however long a backbone's pass took
 
 
 @contextlib.contextmanager
@@ -53,7 +56,8 @@ class Loop:
         if self.driver.replicas > 1:
             rounded = "" if self.settings == settings else ", with batch sizes rounded up to fit"
             tell(f"Training on {self.driver.replicas} devices{rounded}.")
-        self.batches = Batches(job.data.train, self.settings)
+        if job.record.task.backbone and self.method.generator is None:
+            self.settings = feeds.for_large_pictures(self.settings)
         self.epoch = job.record.task.images / self.settings.unlabelled_batch
         self.steps = settings.steps or math.ceil(settings.epochs * self.epoch)
         self.state = State(self.driver, job)
@@ -67,11 +71,16 @@ class Loop:
     def progress(self) -> float:
         if self.steps:
             return min(1.0, self.position.step / self.steps)
-        return min(1.0, self.position.seconds / (60 * self.settings.minutes))
+        budget, studied = 60 * self.settings.minutes, self.position.study_seconds
+        left = max(budget - studied, _LEAST_SHARE * budget)
+        return min(1.0, (self.position.seconds - studied) / left)
 
     def run(self) -> dict[str, Any] | None:
         """The summary; or None, if a callback stopped the run before its end."""
         job, routine = self.job, self.job.routine
+        if job.record.task.backbone and not self.position.study_seconds:
+            self._study()
+        self._batches = feeds.by_stage(job, self.method, self.settings)
         between = min(routine.checkpoint_seconds, routine.evaluate_seconds or math.inf)
         stretch = between if self.position.step else min(between, _FIRST_CHECKPOINT_SECONDS)
         watcher = Monitor(self.driver, job, self.position) if job.cluster.is_chief else Watcher()
@@ -102,22 +111,35 @@ class Loop:
             "train_seconds": round(self.position.seconds, 2),
             "overhead_seconds": round(self.position.overhead_seconds, 2),
             "precision": self.trainer.image_dtype,
+            "backbone": backbone.name if (backbone := job.record.task.backbone) else "none",
             **scores,
         }
 
+    def _study(self) -> None:
+        if self.job.cluster.is_chief:
+            started, in_steps = time.perf_counter(), self.steps * self.settings.unlabelled_batch
+            how = self.job.record.preprocessing
+            study.study(self.method, self.job.data.train, how, in_steps or self.method.task.images)
+            spent = time.perf_counter() - started
+            self.position = Position(seconds=spent, classifies=True, study_seconds=spent)
+        self.position = self.state.share(self.position)
+        self._save()
+
     def _train_for(self, stretch: float, watcher: Watcher, stops: list[int]) -> bool:
         """Returns whether a callback has asked to stop."""
-        step, seconds, typical, overhead, classifies = self.position
-        images, deadline, due = self.batches.at(step), seconds + stretch, False
+        step, seconds, typical, overhead, classifies, _ = self.position
+        deadline, due = seconds + stretch, False
+        images = functools.lru_cache(1)(lambda stage, step: self._batches[stage].at(step))
         # Weights whose last step failed may be the cause, so they are never the ones to save.
         while not due or self.driver.skipped:
             if self._callbacks:
                 self._callbacks.before(step)
             stage, progress = self.method.stage_at(self.progress())
             traced, started = stage in self.driver.names, time.perf_counter()
-            pending = self.driver.step(Inputs(images, np.int32(step), np.float32(progress)), stage)
+            inputs = Inputs(images(stage, step), np.int32(step), np.float32(progress))
+            pending = self.driver.step(inputs, stage)
             step += 1
-            images = self.batches.at(step)  # while an accelerator works
+            images(stage, step)  # while an accelerator works
             logs = self.driver.settle(pending, stage, step)
             stepped = time.perf_counter()
             if logs is not None:

@@ -12,7 +12,7 @@ from r3cgan_tf.inference import pictures
 from r3cgan_tf.inference.predictor import Predictor
 from r3cgan_tf.inference.sampler import Sampler
 from r3cgan_tf.runs.folder import Position, RunFolder
-from r3cgan_tf.support import files
+from r3cgan_tf.support import files, runtime
 from r3cgan_tf.support.progress import progress_bar, tell
 from r3cgan_tf.training import variety
 from r3cgan_tf.training.drivers import Driver
@@ -62,6 +62,9 @@ class Monitor(Watcher):
         self.scorer = Scorer(job.data, job.routine.evaluation) if scored else None
         self.events = Events(self.folder.path, start.step)
         self.bar = progress_bar("compiling", total=1.0, bar_format=_BAR, delay=0, miniters=0)
+        # On a CPU, a backbone would take minutes of the run over the test split.
+        cheap = not task.backbone or runtime.has_accelerator()
+        self._tests_often = cheap and len(job.data.test.labels) > 0
         self._compile()
         self._logged: dict[str, list[float]] = collections.defaultdict(list)
         self._status, self._told_of_collapse = "", False
@@ -70,8 +73,8 @@ class Monitor(Watcher):
 
     def _compile(self) -> None:
         """Now, since a look's time is taken from the run's minutes."""
-        if len(self.job.data.test.labels):
-            self.predictor.probabilities(self.job.data.train.images[:2])
+        if self._tests_often:
+            self.predictor.probabilities(np.zeros((2, *self.predictor.shape), np.uint8))
         if self.sampler:
             self.sampler.images(np.zeros(2, int), np.zeros((2, self.sampler.latent)))
 
@@ -82,7 +85,8 @@ class Monitor(Watcher):
     def report(self, position: Position, progress: float, logs: dict[str, float]) -> None:
         for name, value in logs.items():
             self._logged[name].append(value)
-        now, step, seconds = time.monotonic(), position.step, position.seconds
+        now, step = time.monotonic(), position.step
+        seconds = position.seconds - position.study_seconds
         if now >= self._next_scalars:
             self._write_means(step)
             self._next_scalars = now + _SCALAR_SECONDS
@@ -124,7 +128,8 @@ class Monitor(Watcher):
         step = position.step
         self.driver.sync()
         scores = self._draw(self.sampler, step, classes) if self.sampler else {}
-        if len(self.job.data.test.labels) and position.classifies:
+        tests = self._tests_often if test_images else len(self.job.data.test.labels)
+        if tests and position.classifies:
             error = self.predictor.error_percent(self.job.data.test, test_images)
             self.events.scalars(step, {"metrics/test_error": error})
             self._status, scores["test_error"] = f", test error {error:.1f}%", round(error, 2)

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from r3cgan_tf.config import Settings
+from r3cgan_tf.backbones import choice
+from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.data import catalogue, preprocessing
 from r3cgan_tf.data.catalogue import Reader, Request
 from r3cgan_tf.data.dataset import Dataset
@@ -35,6 +36,7 @@ class Order:
     preset: str | None = None
     init_from: str | Path | None = None
     read: Reader = catalogue.read
+    own_classifier: bool = False
     whole: bool = False  # a run that was begun with more typed than this is another run
 
     @property
@@ -62,7 +64,19 @@ def prepare(order: Order, cluster: Cluster) -> tuple[Path, Record, Dataset]:
         run_dir, record = Path(found), stored(Path(found))
     if run_dir and record:
         return _resumed(order, typed, run_dir, record)
-    return _new(order, typed, stored(Path(typed["init_from"]) if order.init_from else None))
+    old = stored(Path(typed["init_from"]) if order.init_from else None)
+    run_dir, record, data = _new(order, typed, old)
+
+    def planned() -> str:
+        if old:
+            backbone = choice.inherited(typed, old)
+        else:
+            backbone = choice.for_new_run(record, data, order.own_classifier)
+        return json.dumps(dataclasses.asdict(dataclasses.replace(record.task, backbone=backbone)))
+
+    # The chief's, since a plan depends on the speed of the machine.
+    task = Task.of(json.loads(from_chief(planned)))
+    return run_dir, dataclasses.replace(record, task=task), data
 
 
 def _config_text(run_dir: Path | None) -> str:

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from r3cgan_tf.backbones import study
 from r3cgan_tf.errors import Diverged
+from r3cgan_tf.methods.parts.guided import TABLE
 from r3cgan_tf.networks.variables import restore
 from r3cgan_tf.runs.folder import Checkpoint, Position, RunFolder
 from r3cgan_tf.support.progress import tell
@@ -24,10 +26,12 @@ class State:
                 position = checkpoint.position
                 tell(f"Resuming from step {position.step:,}.")
             elif old_weights:
-                restore(method.networks(), method.variables(), old_weights.arrays)
+                kept = {k: v for k, v in method.variables().items() if not k.startswith(TABLE)}
+                restore(method.networks(), kept, old_weights.arrays)
             else:
                 method.initialise()
-        return self._share(position) if self.cluster.workers > 1 else position
+                study.load_weights(method)
+        return self.share(position)
 
     def save(self, position: Position) -> None:
         arrays = self._arrays()
@@ -40,7 +44,10 @@ class State:
         self.driver.sync()
         return {name: np.asarray(variable.numpy()) for name, variable in self.variables.items()}
 
-    def _share(self, position: Position) -> Position:
+    def share(self, position: Position) -> Position:
+        """Gives every worker the chief's variables and position."""
+        if self.cluster.workers == 1:
+            return position
         arrays = self._arrays()
         flat = self.cluster.from_chief(np.concatenate([a.ravel() for a in arrays.values()]))
         parts = np.split(flat, np.cumsum([array.size for array in arrays.values()]))

@@ -62,7 +62,8 @@ class Trainer(keras.Model):
         self.driver.attach(self)
 
     def call(self, images: Tensor) -> Tensor:
-        return classify(self.method.classifier, self.settings.flip, images)
+        flip = self.settings.flip and not self.method.task.backbone
+        return classify(self.method.classifier, flip, images)
 
     def state(self) -> dict[str, keras.Variable]:
         """All that a checkpoint holds."""
@@ -126,4 +127,4 @@ class Trainer(keras.Model):
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         settings = registry.settings_class(config["settings"]["method"]).of(config["settings"])
         given = {role: architecture.maker(text, role) for role, text in config["given"].items()}
-        return cls(dataclasses.replace(settings, given=given), Task(**config["task"]))
+        return cls(dataclasses.replace(settings, given=given), Task.of(config["task"]))

@@ -7,6 +7,7 @@ from pathlib import Path
 from r3cgan_tf.data import cache
 from r3cgan_tf.data.dataset import Dataset, Split, classes_of, indexed
 from r3cgan_tf.data.images import UnreadableImage
+from r3cgan_tf.data.originals import Files
 from r3cgan_tf.data.own import label_table, layouts
 from r3cgan_tf.data.own.layouts import Layout
 from r3cgan_tf.data.preprocessing import Preprocessing
@@ -70,9 +71,8 @@ def read(path: Path, size: int | None, how: Preprocessing, cache_home: Path) -> 
     cut = len(train_names)
     labels, test_labels = [train[n] for n in train_names], [test[n] for n in names[cut:]]
     classes = classes_of(labels, test_labels)
-    return Dataset(
-        Split(images[:cut], indexed(labels, classes), train_names),
-        Split(images[cut:], indexed(test_labels, classes), names[cut:]),
-        classes,
-        (*unreadable, *skipped),
+    first, second = (
+        Split(images[part], indexed(own, classes), names[part], Files(source.read, names[part]))
+        for part, own in ((slice(cut), labels), (slice(cut, None), test_labels))
     )
+    return Dataset(first, second, classes, (*unreadable, *skipped))

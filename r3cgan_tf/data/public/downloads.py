@@ -1,6 +1,8 @@
 """Public data sets that are not on the disk yet."""
 
 import contextlib
+import dataclasses
+import functools
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +11,8 @@ import numpy as np
 
 from r3cgan_tf.data import images as pictures
 from r3cgan_tf.data.arrays import from_arrays
-from r3cgan_tf.data.dataset import Dataset
+from r3cgan_tf.data.dataset import Dataset, Split
+from r3cgan_tf.data.originals import Files
 from r3cgan_tf.data.preprocessing import Preprocessing, default_size
 from r3cgan_tf.errors import UserError, first_line
 from r3cgan_tf.support import runtime
@@ -76,16 +79,24 @@ def read_tfds(name: str, folder: Path, size: int | None, how: Preprocessing) -> 
     side = size or default_size([row[image].shape[:2] for row in first])
     channels = 1 if features[image].shape[-1] == 1 else 3
 
-    def arrays(*names: str) -> tuple[np.ndarray, np.ndarray]:
+    def arrays(names: list[str]) -> tuple[np.ndarray, np.ndarray]:
         pixels, labels = bytearray(), []
-        for content, number in (
-            row for split in names if split in splits for row in examples(split)
-        ):
+        for content, number in (row for split in names for row in examples(split)):
             pixels += pictures.decode(content, side, channels, how)
             labels.append(number)
         return np.frombuffer(pixels, np.uint8).reshape(-1, side, side, channels), np.array(labels)
 
     # Some test splits have no public labels.
     held_out = [s for s in ("test", "validation") if s in splits and next(examples(s))[1] >= 0]
-    train, test = arrays("train", "unlabelled", "unlabeled"), arrays(*held_out[:1])
-    return from_arrays(*train, *test, size=side, names=features[label].names)
+    training = [s for s in ("train", "unlabelled", "unlabeled") if s in splits]
+    parts = *arrays(training), *arrays(held_out[:1])
+    data = from_arrays(*parts, size=side, names=features[label].names)
+
+    def with_originals(split: Split, names: list[str]) -> Split:
+        """They are read again only if a backbone asks."""
+        contents = functools.cache(lambda: [row[0] for each in names for row in examples(each)])
+        rows = list(map(str, range(len(split.labels))))
+        return split._replace(originals=Files(lambda row: contents()[int(row)], rows))
+
+    train, test = with_originals(data.train, training), with_originals(data.test, held_out[:1])
+    return dataclasses.replace(data, train=train, test=test)

@@ -9,6 +9,7 @@ import numpy as np
 
 from r3cgan_tf.data import cache
 from r3cgan_tf.data.dataset import Dataset, Split, classes_of, indexed
+from r3cgan_tf.data.originals import Files
 from r3cgan_tf.data.own import layouts
 from r3cgan_tf.data.preprocessing import Preprocessing
 from r3cgan_tf.data.public import facescrub_download
@@ -95,6 +96,7 @@ def read(folder: Path, size: int | None, how: Preprocessing, cache_home: Path) -
 
     def split(part: list[int]) -> Split:
         files = [names[row] for row in part]
-        return Split(images[part], indexed(map(identity_of.get, files), classes), files)
+        labels = indexed(map(identity_of.get, files), classes)
+        return Split(images[part], labels, files, Files(Folder(folder).read, files))
 
     return Dataset(split(train), split(test), classes, tuple(skipped))

@@ -45,7 +45,9 @@ def jensen_shannon(a: Tensor, b: Tensor) -> Tensor:
 
 
 class EnhancedTGAN(WithGenerator):
-    class Options(options.Triple, options.Semantic, options.Matching, options.Unlabelled): ...
+    class Options(
+        options.Triple, options.Semantic, options.Matching, options.Unlabelled, options.Pretrainable
+    ): ...
 
     settings: Options
     defaults = {

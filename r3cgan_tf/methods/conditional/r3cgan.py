@@ -22,7 +22,7 @@ from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
 
 class R3CGAN(WithGenerator):
-    class Options(options.Paper, options.PseudoLabels):
+    class Options(options.Paper, options.PseudoLabels, options.Pretrainable):
         unlabelled_target: str = options.choice("What the teacher gives C.", "features", "labels")
         moment_weight: float = options.number(0.0, "Of G's terms that match feature moments.")
         distorted_share: float = options.number(
@@ -36,7 +36,7 @@ class R3CGAN(WithGenerator):
     def __init__(self, settings: Options, task: Task) -> None:
         super().__init__(settings, task)
         self.d = self.add(triangle.DiscriminatorPair(settings, task))
-        self.align = Alignment(task.classes, settings.alignment)
+        self.align = Alignment(task.classes, settings.alignment, settings.class_shares == "free")
         self.c_moments = MomentCritic("c_moments", self.c.teacher.map_channels)
         self.d_moments = MomentCritic("d_moments", self.d.trunks[0].map_channels)
         self.followers += [self.align, self.c_moments, self.d_moments]

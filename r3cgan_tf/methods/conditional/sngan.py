@@ -19,7 +19,11 @@ from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
 class SNGAN(WithGenerator):
     class Options(
-        options.Classifying, options.GeneratingByClass, options.Discriminating, options.MixesForD
+        options.Classifying,
+        options.GeneratingByClass,
+        options.Discriminating,
+        options.MixesForD,
+        options.Pretrainable,
     ): ...
 
     settings: Options

@@ -18,7 +18,7 @@ from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
 
 class TriangleGAN(WithGenerator):
-    class Options(options.Triangle, options.MixesForD): ...
+    class Options(options.Triangle, options.MixesForD, options.Pretrainable): ...
 
     settings: Options
     defaults = {

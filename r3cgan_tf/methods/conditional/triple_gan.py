@@ -9,7 +9,7 @@ from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
 
 class TripleGAN(WithGenerator):
-    class Options(options.Triple): ...
+    class Options(options.Triple, options.Pretrainable): ...
 
     settings: Options
     defaults = {

@@ -13,7 +13,9 @@ from r3cgan_tf.tensors import Draws, Tensor
 
 
 class FixMatch(WithClassifier):
-    class Options(options.Classifying, options.Unlabelled, options.PseudoLabels): ...
+    class Options(
+        options.Classifying, options.Unlabelled, options.PseudoLabels, options.Pretrainable
+    ): ...
 
     settings: Options
 
@@ -22,7 +24,8 @@ class FixMatch(WithClassifier):
 
     def __init__(self, settings: Options, task: Task) -> None:
         super().__init__(settings, task)
-        self.align = Alignment(task.classes, settings.alignment)  # an option in the paper
+        # An option in the paper.
+        self.align = Alignment(task.classes, settings.alignment, settings.class_shares == "free")
         self.followers.append(self.align)
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:

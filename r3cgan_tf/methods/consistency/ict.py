@@ -10,7 +10,9 @@ from r3cgan_tf.tensors import Draws, Tensor
 
 
 class ICT(WithClassifier):
-    class Options(options.Classifying, options.Unlabelled, options.Ramped): ...
+    class Options(
+        options.Classifying, options.Unlabelled, options.Ramped, options.Pretrainable
+    ): ...
 
     settings: Options
 

@@ -11,7 +11,9 @@ from r3cgan_tf.tensors import Draws, Tensor
 
 
 class MeanTeacher(WithClassifier):
-    class Options(options.Classifying, options.Unlabelled, options.Ramped): ...
+    class Options(
+        options.Classifying, options.Unlabelled, options.Ramped, options.Pretrainable
+    ): ...
 
     settings: Options
 

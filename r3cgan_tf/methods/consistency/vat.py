@@ -24,7 +24,7 @@ def _moved(x: Tensor, direction: Tensor, radius: float) -> Tensor:
 
 
 class VAT(WithClassifier):
-    class Options(options.Classifying, options.Unlabelled, options.Confident):
+    class Options(options.Classifying, options.Unlabelled, options.Confident, options.Pretrainable):
         radius: float = options.number(0.2, "Of the change, for each pixel in [-1, 1].", 0.001, 2)
 
     settings: Options

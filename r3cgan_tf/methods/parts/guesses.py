@@ -48,10 +48,14 @@ class Alignment(Network):
     """Keeps one class from swallowing its neighbours' pseudo-labels (Berthelot et al., 2020)."""
 
     DECAY = 0.98
+    # A gap is the log of a class's share over its share of the labels. Up to these, that of the
+    # typical class, and that of any one, may come from C's errors alone.
+    TYPICAL_GAP, LARGEST_GAP = 0.15, 0.35
 
-    def __init__(self, classes: int, strength: float) -> None:
+    def __init__(self, classes: int, strength: float, free: bool = False) -> None:
+        """If `free`, the pull fades as the images prove to have other shares than the labels."""
         super().__init__("alignment")
-        self.strength = strength
+        self.strength, self.free = strength, free
         uniform = keras.initializers.Constant(1 / classes)
         self.usual = self.add_weight((classes,), uniform, name="usual", trainable=False)
 
@@ -60,5 +64,8 @@ class Alignment(Network):
         if not self.strength:
             return ops.softmax(logits)
         follow(self.usual, ops.stop_gradient(ops.mean(ops.softmax(logits), axis=0)), self.DECAY)
-        excess = self.usual / losses.shares(counts)
-        return ops.softmax(logits - self.strength * ops.log(excess + 1e-6))
+        gaps = ops.log(self.usual / losses.shares(counts) + 1e-6)
+        if self.free:
+            skew = ops.maximum(ops.median(ops.abs(gaps)) / self.TYPICAL_GAP, 1.0)
+            gaps = gaps / (skew**2 * (1 + (gaps / self.LARGEST_GAP) ** 4))
+        return ops.softmax(logits - self.strength * gaps)

@@ -13,6 +13,7 @@ from r3cgan_tf.networks.average import Average
 from r3cgan_tf.networks.classifiers import Classifier, Prediction
 from r3cgan_tf.networks.given_roles import GivenClassifier
 from r3cgan_tf.networks.layers import Network
+from r3cgan_tf.networks.pretrained import PretrainedClassifier
 from r3cgan_tf.tensors import Draws, Tensor
 
 
@@ -20,16 +21,27 @@ def labelled_term(s: options.Labelled, targets: Tensor, logits: Tensor) -> Terms
     return {"labelled": s.labelled_weight * losses.cross_entropy(targets, logits)}
 
 
+def mean_teacher(student: Network, name: str, s: options.Classifying) -> Average:
+    def decay(step: Tensor) -> Tensor:
+        """Early on the average is shorter, or the teacher would be mostly its random start."""
+        return ops.minimum(s.teacher_decay, step / (step + 10))
+
+    return Average(student, name, decay, own_statistics=True)
+
+
+def _network(name: str, s: options.Classifying, task: Task) -> Network:
+    sizes = task.shape, task.classes
+    if task.backbone:
+        return PretrainedClassifier(name, task.backbone.trunk, task.classes)
+    if "classifier" in s.given:
+        return GivenClassifier(name, s.given["classifier"](*sizes, 0), *sizes, serves=False)
+    return Classifier(name, s.networks, *sizes, s.classifier_width, s.dropout, serves=False)
+
+
 class Student(Part):
     def __init__(self, settings: options.Classifying, task: Task, name: str = "classifier") -> None:
         super().__init__()
-        self.settings = s = settings
-        sizes = task.shape, task.classes
-        self.student: Network = (
-            GivenClassifier(name, s.given["classifier"](*sizes, 0), *sizes, serves=False)
-            if "classifier" in s.given
-            else Classifier(name, s.networks, *sizes, s.classifier_width, s.dropout, serves=False)
-        )
+        self.settings, self.student = settings, _network(name, settings, task)
         self.players["classifier"] = [self.student]
 
     def see(self, draws: Draws, *views: Tensor) -> list[Prediction]:
@@ -59,16 +71,12 @@ class MeanClassifier(Student):
 
     def __init__(self, settings: options.Classifying, task: Task) -> None:
         super().__init__(settings, task)
-        self.averages = [Average(self.student, "teacher", self._decay, own_statistics=True)]
+        self.averages = [mean_teacher(self.student, "teacher", settings)]
         self.teacher = self.averages[0].network
 
     def keep_statistics(self, x: Tensor, draws: Draws) -> None:
         """For a method that has no other use for its teacher, whose batch norm must see data."""
         self.teacher(x[: self.settings.labelled_batch], draws=draws, training=True)
-
-    def _decay(self, step: Tensor) -> Tensor:
-        """Early on the average is shorter, or the teacher would be mostly its random start."""
-        return ops.minimum(self.settings.teacher_decay, step / (step + 10))
 
 
 class WithClassifier(Method):

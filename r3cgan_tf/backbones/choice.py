@@ -1,0 +1,50 @@
+"""Whether a new run begins from pretrained weights. It imports no framework until one does."""
+
+import statistics
+from collections.abc import Mapping
+from typing import Any
+
+from r3cgan_tf.config import Backbone
+from r3cgan_tf.data.dataset import Dataset
+from r3cgan_tf.errors import UserError
+from r3cgan_tf.runs.record import Record
+from r3cgan_tf.support import runtime
+
+_SMALL_SIDE = 32
+_OPTIONS = "backbone", "classifier_size", "fine_tune"
+
+
+def for_new_run(record: Record, data: Dataset, own_classifier: bool) -> Backbone | None:
+    settings, name = record.settings, record.settings.get("backbone", "none")
+    if name == "auto":
+        side = statistics.median(map(max, data.train.shapes()))
+        if own_classifier or record.request.is_public or side <= _SMALL_SIDE:
+            name = "none"
+    if name == "none":
+        refuse_options(settings)
+        return None
+    if own_classifier:
+        raise UserError("A backbone and a classifier of your own would each be C. Give one.")
+    runtime.start()
+    from r3cgan_tf.backbones import budget
+
+    return budget.plan(settings, record.task)
+
+
+def inherited(typed: Mapping[str, Any], old: Record) -> Backbone | None:
+    """A run that starts from an `old` one's weights has its backbone."""
+    backbone = old.task.backbone
+    same = ("auto", backbone.name if backbone else "none", backbone and backbone.side)
+    for name in (each for each in _OPTIONS if each in typed):
+        if typed[name] not in (*same, old.settings.get(name)):
+            raise UserError(f"--init_from's run has its own --{name}. Leave that flag out.")
+    return backbone
+
+
+def refuse_options(settings: Mapping[str, Any]) -> None:
+    """Those that mean nothing from scratch."""
+    if settings.get("classifier_size") or settings.get("fine_tune") == "yes":
+        raise UserError(
+            "--classifier_size and --fine_tune are for a pretrained C, and this run has none. "
+            "Give --backbone=dinov2_small, or set the size of all networks with --image_size."
+        )

@@ -1,0 +1,68 @@
+"""Before a run's first step: C sees the images, gets its head, and guesses their classes."""
+
+import math
+import time
+
+import numpy as np
+
+from r3cgan_tf.backbones import features, head, sources, trunks
+from r3cgan_tf.data.dataset import UNLABELLED, Split, turns
+from r3cgan_tf.data.preprocessing import Preprocessing
+from r3cgan_tf.methods.contract import Method
+from r3cgan_tf.methods.parts.guided import Guided
+from r3cgan_tf.networks.pretrained import PretrainedClassifier
+from r3cgan_tf.support import runtime
+from r3cgan_tf.support.progress import tell
+
+
+def _student(method: Method) -> PretrainedClassifier:
+    return next(each for each in method.networks() if isinstance(each, PretrainedClassifier))
+
+
+def load_weights(method: Method) -> None:
+    if backbone := method.task.backbone:
+        trunks.load(_student(method), sources.find(backbone.source))
+
+
+def in_order(labels: np.ndarray, seed: int) -> np.ndarray:
+    """Rows, so that any first few are a fair sample: labelled ones by turns, then the others."""
+    rows = np.random.default_rng([seed, 3]).permutation(len(labels))
+    return rows[np.lexsort((turns(labels[rows]), labels[rows] == UNLABELLED))]
+
+
+def study(method: Method, data: Split, how: Preprocessing, images_in_steps: float) -> None:
+    """It looks at no more unlabelled images than the run's steps will.
+
+    A method that trains C by its own losses gets only a head from the labels alone.
+    """
+    s, task, network = method.settings, method.task, _student(method)
+    deadline = time.perf_counter() + (features.PASS_SHARE * 60 * s.minutes or math.inf)
+    guided = isinstance(method, Guided)
+    wanted = min(sum(task.label_counts) + guided * images_in_steps, features.MAX_IMAGES)
+    rows = in_order(data.labels, s.seed)[: int(wanted)]
+    found = features.extract(
+        network,
+        lambda some: data.pictures(some, task.classifier_shape, how),
+        rows,
+        runtime.training_dtype(s.precision),
+        at_least=task.classes,
+        deadline=deadline,
+    )
+    rows = rows[: len(found)]
+    fitted = head.fit(found, data.labels[rows], task.classes)
+    network.head.set_weights([fitted.kernel, fitted.bias])
+    method.follow(0.0, method.players)
+    if not isinstance(method, Guided):
+        return
+    if len(rows) < task.images:
+        tell(f"C saw {len(rows):,} of the {task.images:,} images. A longer run would see more.")
+    if fitted.trust < 1:
+        tell(
+            "The labels do not bear out all that the other images suggest, so C leans on them less."
+        )
+    beliefs = fitted.probabilities(found)
+    labels, confidence = np.full(task.images, UNLABELLED), np.zeros(task.images)
+    labels[rows], confidence[rows] = beliefs.argmax(axis=1), beliefs.max(axis=1)
+    known = data.labels != UNLABELLED
+    labels[known], confidence[known] = data.labels[known], 1
+    method.guesses.set_weights([labels.astype(np.float32), confidence.astype(np.float32)])
