@@ -1,9 +1,11 @@
 """Only the tests marked `sweep` download. The others use a DINOv2 of random weights."""
 
+import itertools
 import json
 import shutil
 import socket
 import sqlite3
+import types
 
 import keras
 import numpy as np
@@ -20,7 +22,7 @@ from r3cgan_tf.data.catalogue import Request
 from r3cgan_tf.methods import registry
 from r3cgan_tf.networks.pretrained import PretrainedClassifier
 from r3cgan_tf.support import runtime
-from r3cgan_tf.training import cluster, feeds
+from r3cgan_tf.training import cluster, feeds, loop
 from r3cgan_tf.training.order import Order, prepare
 
 FOLDER = ROOT / "tests/tiny_dinov2"
@@ -179,6 +181,9 @@ def test_features_are_cached_by_picture_and_a_pass_stops_at_its_deadline(tmp_pat
         cache.execute("UPDATE kept SET value = ?", [np.ones(16, np.float32).tobytes()])
     again = extract(np.arange(60)[::-1])[::-1]
     assert (again == 1).all(axis=1).tolist() == [i < len(first) for i in range(60)]
+    file.write_bytes(b"damaged" * 999)
+    with pytest.raises(r3cgan_tf.UserError, match="Delete it"):
+        extract(np.arange(9))
     network.trunk.blocks[0].up.bias.assign_add(np.ones(32))
     assert not (extract(np.arange(9)) == 1).any()
 
@@ -220,12 +225,19 @@ def test_the_budget_decides(monkeypatch, minutes, images, gpu, expected):
     assert (plan.source.removeprefix("dinov2_"), plan.side, plan.fine_tuned) == expected
 
 
-def test_minutes_cover_the_pass(tmp_path):
-    values = WITH | {"method": "supervised", "steps": 0, "minutes": 0.05, "classifier_size": 0}
-    r3cgan_tf.fit(IMAGES, FEW, run_dir=tmp_path, **values)
-    with np.load(max(tmp_path.glob("checkpoints/*"))) as last:
-        step, seconds, *_, studied = last["position"]
-    assert step > 0 and 0 < studied < seconds and seconds >= 3
+def test_minutes_cover_the_pass(tmp_path, monkeypatch):
+    """The clock moves a second whenever the loop reads it, and 40 in the pass."""
+    ticks, study = itertools.count(), loop.study.study
+
+    def slow_study(*arguments):
+        study(*arguments)
+        list(itertools.islice(ticks, 40))
+
+    monkeypatch.setattr(loop, "time", types.SimpleNamespace(perf_counter=ticks.__next__))
+    monkeypatch.setattr(loop.study, "study", slow_study)
+    values = WITH | {"method": "supervised", "steps": 0, "minutes": 1, "classifier_size": 0}
+    summary = r3cgan_tf.fit(IMAGES, FEW, **values).summary
+    assert 60 <= summary["train_seconds"] <= 62 and 5 < summary["steps"] < 15
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,12 @@ import contextlib
 import hashlib
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from r3cgan_tf.data.catalogue import cache_home
+from r3cgan_tf.errors import UserError
 from r3cgan_tf.inference.compiled import Compiled
 from r3cgan_tf.networks.pretrained import PretrainedClassifier
 from r3cgan_tf.support import runtime
@@ -42,7 +43,7 @@ def extract(
     run, batch = compiled(network, shape, dtype), max(2, pixels // shape[0] ** 2)
     found, done = np.empty((len(rows), network.units), np.float32), 0
     with (
-        contextlib.closing(_cache(network, dtype)) as cache,
+        _cache(network, dtype) as cache,
         progress_bar("Looking at the images", total=len(rows)) as bar,
     ):
         while done < len(rows) and (done < at_least or time.perf_counter() < deadline):
@@ -64,12 +65,17 @@ def extract(
     return found[:done]
 
 
-def _cache(network: PretrainedClassifier, dtype: str) -> sqlite3.Connection:
+@contextlib.contextmanager
+def _cache(network: PretrainedClassifier, dtype: str) -> Iterator[sqlite3.Connection]:
     """One file for each set of weights, which a fine-tuned run has changed."""
     digest = hashlib.sha256(dtype.encode())
     for weight in network.trunk.weights:
         digest.update(np.ascontiguousarray(weight.numpy()).data)
     (folder := cache_home() / "backbones").mkdir(mode=0o700, parents=True, exist_ok=True)
-    cache = sqlite3.connect(folder / f"{digest.hexdigest()[:32]}.sqlite", timeout=60)
-    cache.execute("CREATE TABLE IF NOT EXISTS kept (key BLOB PRIMARY KEY, value BLOB)")
-    return cache
+    path = folder / f"{digest.hexdigest()[:32]}.sqlite"
+    try:
+        with contextlib.closing(sqlite3.connect(path, timeout=60)) as cache:
+            cache.execute("CREATE TABLE IF NOT EXISTS kept (key BLOB PRIMARY KEY, value BLOB)")
+            yield cache
+    except sqlite3.Error as error:
+        raise UserError(f"The cache {path} failed: {error}. Delete it, and try again.") from None
