@@ -49,6 +49,16 @@ def test_a_graph_that_the_labels_refute_is_not_trusted(rng):
     assert error(fitted, features, truth) <= error(alone(features, labels), features, truth) + 0.02
 
 
+def test_a_class_reaches_as_far_as_its_images_are_joined(rng):
+    """Class 1 is a long arc whose labels are at one end. Its other end lies nearer to class 0."""
+    angles = np.r_[rng.uniform(0, 0.3, 100), rng.uniform(0.7, 2.0, 300)]
+    truth, arc = np.repeat([0, 1], [100, 300]), np.c_[np.cos(angles), np.sin(angles)]
+    features = (np.pad(arc, ((0, 0), (0, 6))) + 0.02 * rng.standard_normal((400, 8))).astype("f4")
+    labels = np.where((angles < 0.02) | (angles > 1.98), truth, -1)
+    assert error(alone(features, labels), features, truth) > 0.1
+    assert error(head.fit(features, labels, 2), features, truth) < 0.07
+
+
 def test_confidence_follows_how_often_it_is_right(rng):
     for noise in (0.3, 0.6):
         features, truth = clusters(rng, (500,) * 3, noise)

@@ -4,20 +4,20 @@ Features are smoothed over a graph of neighbours, so that one label speaks for i
 The guesses that this gives teach the head, as far as labels that were held out bear them out.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse, special
+from scipy import optimize, special
 from sklearn.linear_model import Ridge
-from sklearn.neighbors import kneighbors_graph
-from sklearn.preprocessing import normalize
 
+from r3cgan_tf.backbones.graph import Graph
 from r3cgan_tf.data.dataset import UNLABELLED, turns
 
-_NEIGHBOURS, _NEIGHBOURS_SHARE = 15, 0.2  # at most; and of an average class
-_REACH, _HOPS = 0.9, 15  # of the smoothing: what is left of a feature after each hop
 _SHARPNESS = 6.4  # from scores near 0 and 1 to logits, with the log of the classes added
 _RIDGE_OF_LABELS, _RIDGE_OF_GUESSES = 0.02, 0.015  # times the root of the rows
+_CLEANER_CUT = 0.8
+_MOST_SPREAD = 300_000  # images times classes, past which spreading labels takes too long
 _FOLDS = 5
 _TRUSTS = (1.0, 0.5, 0.0)
 
@@ -34,22 +34,8 @@ class Head(NamedTuple):
         return np.asarray(special.softmax(self.scores(features), axis=1))
 
 
-def smoothed(features: np.ndarray, classes: int) -> np.ndarray:
-    x = normalize(features - features.mean(axis=0))
-    count = min(int(np.clip(_NEIGHBOURS_SHARE * len(x) / classes, 2, _NEIGHBOURS)), len(x) - 1)
-    graph = kneighbors_graph(x, count, mode="distance")
-    gaps = graph.data.reshape(len(x), count) ** 2
-    graph.data = np.exp(-2 * gaps / (gaps.max(axis=1, keepdims=True) + 1e-12)).ravel()
-    graph = graph + graph.T
-    scale = sparse.diags(np.asarray(graph.sum(axis=1)).ravel() ** -0.5)
-    step, result = (_REACH * scale @ graph @ scale).astype(np.float32), x
-    for _ in range(_HOPS):
-        result = x + step @ result
-    return np.asarray(normalize(result))
-
-
-def _ridge(x: np.ndarray, targets: np.ndarray, strength: float, spread: float) -> Head:
-    fitted = Ridge(strength * spread * len(x) ** 0.5).fit(x, targets)
+def _ridge(x: np.ndarray, targets: np.ndarray, strength: float, variance: float) -> Head:
+    fitted = Ridge(strength * variance * len(x) ** 0.5).fit(x, targets)
     return Head(fitted.coef_.T, fitted.intercept_)
 
 
@@ -74,16 +60,24 @@ def _sharpness(scores: np.ndarray, truth: np.ndarray, usual: float) -> float:
 
 def fit(features: np.ndarray, labels: np.ndarray, classes: int) -> Head:
     """Every class needs a label."""
-    smooth, spread = smoothed(features, classes), float(features.var(axis=0).sum()) + 1e-12
-    usual, one_hot = _SHARPNESS + np.log(classes), np.eye(classes, dtype=np.float32)
+    graph, variance = Graph(features, classes), float(features.var(axis=0).sum()) + 1e-12
+    smooth = graph.smoothed_features()
+    usual, one_hot = _SHARPNESS + math.log(classes), np.eye(classes, dtype=np.float32)
+
+    def guessed(known: np.ndarray) -> np.ndarray:
+        targets = one_hot[labels] * known[:, None]
+        scores = _ridge(smooth[known], targets[known], _RIDGE_OF_LABELS, 1.0).scores(smooth)
+        guesses = special.softmax(usual * scores, axis=1)
+        # A cluster with no label may look like one class and be joined to another.
+        if targets.size <= _MOST_SPREAD:
+            spread = graph.spread(targets, guesses)
+            if graph.cut(spread) < _CLEANER_CUT * graph.cut(guesses):
+                guesses = special.softmax(usual * spread, axis=1)
+        return np.where(known[:, None], targets, guesses)
 
     def both(known: np.ndarray) -> tuple[Head, Head]:
-        targets = one_hot[labels[known]]
-        alone = _ridge(features[known], targets, _RIDGE_OF_LABELS, spread)
-        guesses = _ridge(smooth[known], targets, _RIDGE_OF_LABELS, 1.0).scores(smooth)
-        guesses = special.softmax(np.float32(usual) * guesses, axis=1)
-        guesses[known] = targets
-        return alone, _ridge(features, guesses, _RIDGE_OF_GUESSES, spread)
+        alone = _ridge(features[known], one_hot[labels[known]], _RIDGE_OF_LABELS, variance)
+        return alone, _ridge(features, guessed(known), _RIDGE_OF_GUESSES, variance)
 
     # Each fold has as many of each class, and a class's only label is never held out.
     known = labels != UNLABELLED
