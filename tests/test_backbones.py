@@ -143,6 +143,7 @@ def test_a_keras_file_is_a_backbone_whose_batch_norm_stays_as_it_was(tmp_path):
     layers = keras.layers
     parts = [layers.Conv2D(4, 3), layers.Conv2D(4, 3), layers.BatchNormalization()]
     own = keras.Sequential([keras.Input((20, 20, 3)), *parts, layers.Conv2D(8, 3), layers.ReLU()])
+    parts[2].moving_mean.assign([0.1, -0.2, 0.3, 0.4])
     own.save(tmp_path / "own.keras")
     values = {"backbone": tmp_path / "own.keras", "fine_tune": "yes", "method": "supervised"}
     r3cgan_tf.fit(IMAGES, FEW, run_dir=tmp_path / "run", **TINY | values)

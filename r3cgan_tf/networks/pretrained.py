@@ -38,6 +38,10 @@ class KerasTrunk(Given):
             variable.assign(array)
         self.finalize_state()
 
+    def _changing(self) -> dict[int, float]:
+        """It is never called in training mode, so a twin shares its statistics too."""
+        return {}
+
     def _examples(self) -> list[Any]:
         return [ops.zeros((1, self.made_with.side, self.made_with.side, 3))]
 
