@@ -24,35 +24,28 @@ _TIMED_IMAGES, _TIMED_BLOCKS = 8, 3
 
 def plan(settings: Mapping[str, Any], task: Task) -> Backbone:
     """What was typed stands. Only a run that is set in minutes depends on this machine's speed."""
-    name, side, seconds = (
-        settings["backbone"],
-        settings["classifier_size"],
-        60 * settings["minutes"],
-    )
-    ample = runtime.has_accelerator() or seconds >= 60 * LONG_MINUTES
+    name, side = settings["backbone"], settings["classifier_size"]
+    seconds, on_gpu = 60 * settings["minutes"], runtime.has_accelerator()
+    ample = on_gpu or seconds >= 60 * LONG_MINUTES
     tuned = {"auto": ample, "yes": True, "no": False}[settings["fine_tune"]]
-    chosen = (
-        name if name != "auto" else sources.BASE if runtime.has_accelerator() else sources.SMALL
-    )
+    chosen = {"auto": sources.BASE if on_gpu else sources.SMALL}.get(name, name)
     source = sources.find(chosen)
     trunk = trunks.arguments(source, side, tuned)
-    if seconds and not side and "depth" in trunk and not runtime.has_accelerator():
+    if seconds and not side and not on_gpu and "depth" in trunk:  # only DINOv2 is timed
         each = _seconds_for_an_image(trunk, runtime.training_dtype(settings["precision"]))
-        labels = sum(min(count, _ENOUGH_LABELS_OF_A_CLASS) for count in task.label_counts)
-        wanted = min(task.images, max(labels, _ENOUGH_IMAGES))
-        whole_pass = _BASE_COST * each * min(task.images, MAX_IMAGES)
-        if name == "auto" and ample and whole_pass <= _BASE_SHARE * seconds:
+        base_pass = _BASE_COST * each * min(task.images, MAX_IMAGES)
+        if name == "auto" and ample and base_pass <= _BASE_SHARE * seconds:
             source = sources.find(chosen := sources.BASE)
-        trunk = trunks.arguments(
-            source, affordable_side(PASS_SHARE * seconds / wanted / each), tuned
-        )
+        trunk = trunks.arguments(source, _side_for(task, PASS_SHARE * seconds / each), tuned)
     return Backbone(chosen, source.address, source.licence, trunk["side"], tuned, json.dumps(trunk))
 
 
-def affordable_side(time_for_each: float) -> int:
-    """From the time that there is for an image, as a share of what it takes at the usual side."""
+def _side_for(task: Task, affordable: float) -> int:
+    """From the number of images that there is time for at the usual side."""
+    labels = sum(min(count, _ENOUGH_LABELS_OF_A_CLASS) for count in task.label_counts)
+    wanted = min(task.images, max(labels, _ENOUGH_IMAGES))
     sides = (trunks.USUAL_SIDE, *_SMALLER_SIDES)
-    return next((s for s in sides if (s / sides[0]) ** 2 <= time_for_each), sides[-1])
+    return next((s for s in sides if wanted * (s / sides[0]) ** 2 <= affordable), sides[-1])
 
 
 def _seconds_for_an_image(trunk: Mapping[str, Any], dtype: str) -> float:

@@ -56,10 +56,8 @@ def study(method: Method, data: Split, how: Preprocessing, images_in_steps: floa
         return
     if len(rows) < task.images:
         tell(f"C saw {len(rows):,} of the {task.images:,} images. A longer run would see more.")
-    if fitted.trust < 1:
-        tell(
-            "The labels do not bear out all that the other images suggest, so C leans on them less."
-        )
+    if fitted.trust < 1 and not task.fully_labelled:
+        tell("The labels do not bear out all that the other images suggest. C leans on them less.")
     beliefs = fitted.probabilities(found)
     labels, confidence = np.full(task.images, UNLABELLED), np.zeros(task.images)
     labels[rows], confidence[rows] = beliefs.argmax(axis=1), beliefs.max(axis=1)

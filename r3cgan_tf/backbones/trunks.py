@@ -39,9 +39,8 @@ def arguments(source: Source, side: int, tuned: bool) -> dict[str, Any]:
             if not (text := architecture.as_text(model)):
                 raise ValueError("it has a lambda, or a layer with no get_config")
             return {"side": model.input.shape[1], "model": text}
-        width, depth, patch = (
-            config[k] for k in ("hidden_size", "num_hidden_layers", "patch_size")
-        )
+        width, depth = config["hidden_size"], config["num_hidden_layers"]
+        patch = config["patch_size"]
         return {
             "side": max(1, (side or USUAL_SIDE) // patch) * patch,
             "width": width,
@@ -74,9 +73,8 @@ def _keras_model(source: Source, side: int) -> keras.Model:
         images = keras.Input(shape := (side or USUAL_SIDE, side or USUAL_SIDE, 3))
         body = keras_hub.models.Backbone.from_preset(str(source.path), image_shape=shape)
         scale, offset = _pixel_scaling(source)
-        x = keras.layers.Rescaling((127.5 * scale).tolist(), (127.5 * scale + offset).tolist())(
-            images
-        )
+        scaled = keras.layers.Rescaling((127.5 * scale).tolist(), (127.5 * scale + offset).tolist())
+        x = scaled(images)
     y = body({"images": x} if isinstance(getattr(body, "input", None), dict) else x)
     y = keras.tree.flatten(y)[-1]
     if len(y.shape) == 4:
