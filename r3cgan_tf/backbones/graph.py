@@ -30,9 +30,9 @@ class Graph:
         return np.asarray(reached / reached.sum(axis=1, keepdims=True))
 
     def cut(self, scores: np.ndarray) -> float:
-        """The weight of the edges between images whose likeliest classes differ."""
+        """The share of the edges' weight that lies between images whose likeliest classes differ."""
         edges, classes = self._edges.tocoo(), scores.argmax(axis=1)
-        return float(edges.data[classes[edges.row] != classes[edges.col]].sum())
+        return float(edges.data[classes[edges.row] != classes[edges.col]].sum() / edges.sum())
 
     def _diffused(self, start: np.ndarray, left: float, hops: int) -> np.ndarray:
         result = start

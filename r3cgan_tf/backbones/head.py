@@ -16,7 +16,9 @@ from r3cgan_tf.data.dataset import UNLABELLED, turns
 
 _SHARPNESS = 6.4  # from scores near 0 and 1 to logits, with the log of the classes added
 _RIDGE_OF_LABELS, _RIDGE_OF_GUESSES = 0.02, 0.015  # times the root of the rows
-_CLEANER_CUT = 0.8
+# Spread labels must cut less of the graph than this times the guesses do, and than this share of
+# it: where classes overlap, they do harm as often as good.
+_CLEANER_CUT, _CLEAN_CUT = 0.8, 0.025
 _MOST_SPREAD = 300_000  # images times classes, past which spreading labels takes too long
 _FOLDS = 5
 _TRUSTS = (1.0, 0.5, 0.0)
@@ -71,7 +73,7 @@ def fit(features: np.ndarray, labels: np.ndarray, classes: int) -> Head:
         # A cluster with no label may look like one class and be joined to another.
         if targets.size <= _MOST_SPREAD:
             spread = graph.spread(targets, guesses)
-            if graph.cut(spread) < _CLEANER_CUT * graph.cut(guesses):
+            if graph.cut(spread) < min(_CLEANER_CUT * graph.cut(guesses), _CLEAN_CUT):
                 guesses = special.softmax(usual * spread, axis=1)
         return np.where(known[:, None], targets, guesses)
 
