@@ -30,7 +30,7 @@ class Graph:
         return np.asarray(reached / reached.sum(axis=1, keepdims=True))
 
     def cut(self, scores: np.ndarray) -> float:
-        """The share of the edges' weight that lies between images whose likeliest classes differ."""
+        """The share of the edges' weight that joins images whose likeliest classes differ."""
         edges, classes = self._edges.tocoo(), scores.argmax(axis=1)
         return float(edges.data[classes[edges.row] != classes[edges.col]].sum() / edges.sum())
 
