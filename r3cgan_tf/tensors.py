@@ -8,6 +8,8 @@ from keras import ops
 
 Tensor: TypeAlias = Any  # of whichever backend Keras runs on
 
+IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
 _SEEDS_PER_REPLICA = 1 << 14
 _NEWTON_SCHULZ_STEPS = 3
 

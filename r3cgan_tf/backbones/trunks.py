@@ -12,8 +12,9 @@ from safetensors.numpy import load_file
 from r3cgan_tf.backbones.sources import Source
 from r3cgan_tf.errors import UserError, first_line
 from r3cgan_tf.networks import architecture
-from r3cgan_tf.networks.dinov2 import IMAGENET_DEVIATION, IMAGENET_MEAN, Dinov2
+from r3cgan_tf.networks.dinov2 import Dinov2
 from r3cgan_tf.networks.pretrained import PretrainedClassifier
+from r3cgan_tf.tensors import IMAGENET_DEVIATION, IMAGENET_MEAN
 
 USUAL_SIDE = 224
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow as tf
 
-from r3cgan_tf.tensors import Tensor
+from r3cgan_tf.tensors import IMAGENET_DEVIATION, IMAGENET_MEAN, Tensor
 
 
 class Backbone:
@@ -56,11 +56,11 @@ class ResNet18(Backbone):
 
     EPSILON = 1e-5
     MIN_SIDE = 64
-    MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
     def last_map(self, images: Tensor) -> Tensor:
         x = tf.image.resize(images, [max(self.MIN_SIDE, images.shape[1])] * 2)
-        x = _shrink(_pad(tf.nn.relu(self.conv((x - self.MEAN) / self.DEVIATION, "conv1", 2)), 1))
+        x = (x - IMAGENET_MEAN) / IMAGENET_DEVIATION
+        x = _shrink(_pad(tf.nn.relu(self.conv(x, "conv1", 2)), 1))
         for block in (f"layer{stage}.{i}" for stage in range(1, 5) for i in range(2)):
             narrows = f"{block}.downsample.0" in self.convs
             shortcut = self.conv(x, f"{block}.downsample.0", 2) if narrows else x

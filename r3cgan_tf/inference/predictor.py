@@ -19,6 +19,11 @@ from r3cgan_tf.tensors import Tensor, to_unit
 _READ_AT_ONCE = 256
 
 
+def mirrors(task: Task, flip: bool) -> bool:
+    """A second view would make a backbone twice as slow."""
+    return flip and not task.backbone
+
+
 def classify(network: Served, flip: bool, images: Tensor) -> Tensor:
     """uint8 images to class probabilities. With `flip`, the mirror image has an equal say."""
     x = to_unit(images)
@@ -40,7 +45,7 @@ class Predictor:
     ) -> None:
         self.network, self.preprocessing = network, preprocessing
         self.classes, self.shape = task.names, task.classifier_shape
-        self.flip = flip and not task.backbone  # which a second view would make twice as slow
+        self.flip = mirrors(task, flip)
         function = functools.partial(classify, network, self.flip)
         fixed = not (live or task.backbone)  # as constants, a backbone takes gigabytes to compile
         self.compiled = Compiled(function, [(self.shape, "uint8")], network.weights, fixed=fixed)

@@ -10,9 +10,7 @@ import numpy as np
 from keras import ops
 
 from r3cgan_tf.networks.layers import Dense, Layer, Network
-from r3cgan_tf.tensors import Tensor, dtype_of
-
-IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+from r3cgan_tf.tensors import IMAGENET_DEVIATION, IMAGENET_MEAN, Tensor, dtype_of
 
 _EPSILON = 1e-6
 

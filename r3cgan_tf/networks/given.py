@@ -94,8 +94,7 @@ class Given(Network):
         self.finalize_state()
 
     def get_config(self) -> dict[str, Any]:
-        config = {k: v for k, v in super().get_config().items() if k != "original"}
-        return config | {"model": architecture.as_text(self.inner.model)}
+        return super().get_config() | {"model": architecture.as_text(self.inner.model)}
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:

@@ -196,7 +196,8 @@ class Network(keras.Model):
         self.built = True
 
     def get_config(self) -> dict[str, Any]:
-        return dict(vars(self.made_with))
+        """A twin that is made from it shares nothing with its `original`."""
+        return {k: v for k, v in vars(self.made_with).items() if k != "original"}
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:

@@ -77,6 +77,3 @@ class PretrainedClassifier(Network):
 
     def parameter_groups(self) -> list[Group]:
         return [Group("backbone", self.trunk.trainable_weights, scale=_TRUNK_RATE)]
-
-    def get_config(self) -> dict[str, Any]:
-        return {k: v for k, v in super().get_config().items() if k != "original"}

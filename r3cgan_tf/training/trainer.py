@@ -8,7 +8,7 @@ import keras
 from keras import ops
 
 from r3cgan_tf.config import Settings, Task
-from r3cgan_tf.inference.predictor import classify
+from r3cgan_tf.inference.predictor import classify, mirrors
 from r3cgan_tf.methods import assembly, registry
 from r3cgan_tf.methods.contract import Batch, Outcome
 from r3cgan_tf.networks import architecture, groups, variables
@@ -62,7 +62,7 @@ class Trainer(keras.Model):
         self.driver.attach(self)
 
     def call(self, images: Tensor) -> Tensor:
-        flip = self.settings.flip and not self.method.task.backbone
+        flip = mirrors(self.method.task, self.settings.flip)
         return classify(self.method.classifier, flip, images)
 
     def state(self) -> dict[str, keras.Variable]:
