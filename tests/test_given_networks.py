@@ -10,7 +10,18 @@ import numpy as np
 import own_networks
 import pytest
 import tensorflow as tf
-from helpers import TASK, TINY, blocks, python, same_weights, settings, stopping_at, sweep
+from helpers import (
+    TASK,
+    TINY,
+    blocks,
+    inputs,
+    python,
+    same_weights,
+    settings,
+    stopping_at,
+    sweep,
+    trainer,
+)
 from helpers import weights as saved_weights
 from keras import layers, ops
 from PIL import Image
@@ -93,8 +104,9 @@ def test_the_commands_and_the_export_need_only_the_run_folder(run, tmp_path):
     np.testing.assert_allclose(ops.softmax(logits), expected.probabilities, atol=1e-5)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("place", ["replicas", "jax"])
-@pytest.mark.parametrize("name", sweep(["sngan", "r3cgan"], always=["sngan"]))
+@pytest.mark.parametrize("name", ["sngan", "r3cgan"])
 def test_it_averages_saves_and_resumes_exactly_there(place, name, tmp_path):
     jax = {"KERAS_BACKEND": "jax", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
     replicas, environment = (1, jax) if place == "jax" else (2, {})
@@ -230,6 +242,18 @@ def test_what_a_layer_adapted_to_and_its_regulariser_and_constraint_hold(tmp_pat
     np.testing.assert_allclose(said, model.predict(IMAGES).probabilities, atol=1e-6)
     kernel = saved_weights(tmp_path)["classifier/weight3"]
     assert 0 <= kernel.min() <= kernel.max() < 0.1 < head.kernel.numpy().max()
+
+
+def test_an_activity_regulariser_is_a_term_of_its_player():
+    def gradient(strength):
+        head = layers.Dense(3, activity_regularizer=keras.regularizers.L2(strength))
+        given = {"classifier": lambda *_: flat(head)}
+        made = trainer(dataclasses.replace(settings(method="supervised"), given=given))
+        gradients, outcome = made.player_gradients(inputs())
+        assert (outcome.losses["classifier"]["classifier_penalty"] > 0) == bool(strength)
+        return np.linalg.norm(gradients["classifier"][0])
+
+    assert gradient(1e3) > 100 * gradient(0.0)
 
 
 def flat(*last):

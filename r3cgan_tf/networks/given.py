@@ -4,7 +4,9 @@ The model is used as a pure function of weights that are kept here. So it needs 
 never trained in place, and it need not have been made in a strategy's scope.
 """
 
+import contextlib
 import types
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import keras
@@ -22,6 +24,20 @@ def seed_states(model: keras.Model) -> list[keras.Variable]:
     return [each for each in model.variables if id(each) not in weights]
 
 
+@contextlib.contextmanager
+def added_losses(players: Mapping[str, list[keras.Model]]) -> Iterator[dict[str, list[Tensor]]]:
+    """What each player's layers ask for by `add_loss`, in the passes that train them."""
+    found: dict[str, list[Tensor]] = {player: [] for player in players}
+    given = [(p, each) for p, own in players.items() for each in own if isinstance(each, Given)]
+    for player, network in given:
+        network.asked.losses = found[player]
+    try:
+        yield found
+    finally:
+        for _, network in given:
+            network.asked.losses = None
+
+
 class Given(Network):
     """Starts from the weights that the built `model` has now."""
 
@@ -36,6 +52,7 @@ class Given(Network):
         else:
             self.inner = types.SimpleNamespace(model=model, function=self._function(model))
             self.inner.changing = self._changing()
+        self.asked = types.SimpleNamespace(losses=None)
         self.seeds = keras.random.SeedGenerator(0)
         self.own: list[keras.Variable] = []
         learnt = set(map(id, model.trainable_weights))
@@ -53,10 +70,12 @@ class Given(Network):
         values = [ops.convert_to_tensor(each) for each in self.own]
         stream = ops.convert_to_tensor(self.seeds.state) if training else [0, 0]
         state = [*zip(model.weights, values, strict=True), (self.seeds.state, stream)]
-        with keras.StatelessScope(state) as scope:
+        with keras.StatelessScope(state, collect_losses=True) as scope:
             for seed in seeds:
                 seed.assign(fresh_state(self.seeds))
             outputs = self.inner.function(*inputs, training=training)
+        if keeps and self.asked.losses is not None:
+            self.asked.losses += [ops.sum(ops.cast(each, "float32")) for each in scope.losses]
         if keeps:
             self.seeds.state.assign(scope.get_current_value(self.seeds.state))
             self.passes.assign(self.passes + 1)

@@ -12,6 +12,7 @@ from r3cgan_tf.inference.predictor import classify, mirrors
 from r3cgan_tf.methods import assembly, registry
 from r3cgan_tf.methods.contract import Batch, Outcome
 from r3cgan_tf.networks import architecture, groups, variables
+from r3cgan_tf.networks.given import added_losses
 from r3cgan_tf.networks.layers import saveable
 from r3cgan_tf.support import runtime
 from r3cgan_tf.tensors import Draws, Tensor, to_unit
@@ -102,9 +103,11 @@ class Trainer(keras.Model):
         def objective() -> tuple[list[Tensor], Outcome]:
             draws = Draws(method.settings.seed, data.step, self.driver.replica())
             variables.reseed(method.networks(), draws)
-            outcome = play(batch, draws, data.progress)
+            with added_losses(method.players) as added:
+                outcome = play(batch, draws, data.progress)
             for player, own in weights.items():
-                if penalties := [each.regularizer(each) for each in own if each.regularizer]:
+                penalties = [each.regularizer(each) for each in own if each.regularizer]
+                if penalties := penalties + added[player]:
                     penalty = {f"{player}_penalty": sum(penalties)}
                     outcome.losses[player] = outcome.losses[player] | penalty
             terms = [{k: v for p in team for k, v in outcome.losses[p].items()} for team in teams]
