@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 
 from r3cgan_tf.backbones import choice
 from r3cgan_tf.config import LENGTHS, MAX_CLASSES, Task
-from r3cgan_tf.data import catalogue
+from r3cgan_tf.data import catalogue, inspection, twins
 from r3cgan_tf.data.arrays import from_arrays
 from r3cgan_tf.data.dataset import Dataset
+from r3cgan_tf.data.own import hints
 from r3cgan_tf.data.preprocessing import MAX_SIZE, MIN_SIZE, Preprocessing
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.evaluation import real_data
@@ -22,6 +23,7 @@ from r3cgan_tf.evaluation.plan import Plan
 from r3cgan_tf.inference.model import Model, PathLike
 from r3cgan_tf.runs import presets
 from r3cgan_tf.support import runtime
+from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training import cluster, session
 from r3cgan_tf.training.job import Job, Routine
 from r3cgan_tf.training.order import Order, prepare
@@ -65,6 +67,7 @@ def fit(
     if joined.workers > 1 and not run_dir:
         raise UserError("Under TF_CONFIG, fit needs a run_dir that every worker can read.")
     data = _present(data_dir=_text(data_dir), labels=labels, image_size=image_size)
+    data |= _present(**{name: _text(settings.pop(name, None)) for name in hints.FLAGS})
     read: catalogue.Reader = catalogue.read
     if isinstance(x_train, str | os.PathLike):
         if not (y_train is None and x_test is None and y_test is None):
@@ -76,13 +79,15 @@ def fit(
         data["dataset"] = ""
 
         def read(request: catalogue.Request, how: Preprocessing) -> Dataset:
-            return from_arrays(x_train, y_train, x_test, y_test, size=request.image_size, how=how)
+            parts = x_train, y_train, x_test, y_test
+            return twins.apart(from_arrays(*parts, size=request.image_size, how=how))
 
     given = _present(classifier=classifier, generator=generator, trunk=trunk)
     with tempfile.TemporaryDirectory(prefix="r3cgan-") as scratch:
         place, start = Path(run_dir or scratch), _text(init_from)
         order = Order(settings, data, place, preset, start, read, classifier is not None)
         job = Job(*prepare(order, joined), routine, joined, given, callbacks or ())
+        tell(inspection.in_brief(job.data))
         session.train(job)
         return Model.open(job.run_dir, given)
 
@@ -155,12 +160,12 @@ def evaluate(
     chosen, how = Plan(**plan), model.record.preprocessing
     if x_train is None or y_train is None:
         return metrics.measure(model, real_data.of_run(model.record), chosen)
-    data = from_arrays(x_train, y_train, x_test, y_test, size=model.shape[0], how=how)
+    data = twins.apart(from_arrays(x_train, y_train, x_test, y_test, size=model.shape[0], how=how))
     return metrics.measure(model, real_data.fitting(model.record, data), chosen)
 
 
-def _text(path: PathLike | None) -> str | None:
-    return os.fspath(path) if path else None
+def _text(value: PathLike | int | None) -> str | None:
+    return str(value) if value else None
 
 
 def _present(**values: Any) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 from r3cgan_tf.config import Task
+from r3cgan_tf.data import catalogue
 from r3cgan_tf.methods.registry import FILES
 from r3cgan_tf.runs import presets
 
@@ -107,6 +108,32 @@ def write_tree(root, *names):
     for index, name in enumerate(names):
         write_image(root / name, (index % 256, index // 256, 200), format="PNG")
     return root
+
+
+def load(path, **options):
+    return catalogue.load(catalogue.Request(str(path), **options), seed=0)
+
+
+def labels(data, split):
+    names = [*data.classes, None]
+    return {file: names[label] for file, label in zip(split.files, split.labels, strict=True)}
+
+
+def write_marked(root, text):
+    """Files as `name=class`, with ? for none, then :test or :val; or `name=x` if it is left out.
+
+    Returns what `reading` must give for them.
+    """
+    expected = dict(word.replace("~", " ").rsplit("=", 1) for word in text.split())
+    write_tree(root, *expected)
+    return expected
+
+
+def reading(data, wrapping=""):
+    found = {each.file: "x" for each in data.skipped if each.file.endswith(".png")}
+    for split, mark in ((data.train, ""), (data.validation, ":val"), (data.test, ":test")):
+        found |= {file: (label or "?") + mark for file, label in labels(data, split).items()}
+    return {file.removeprefix(wrapping): mark for file, mark in found.items()}
 
 
 @contextlib.contextmanager

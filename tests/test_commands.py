@@ -25,6 +25,7 @@ def test_a_folder_trains_quietly_and_says_what_comes_next(tmp_path):
     done = python("run.py", *as_flags(TINY | {"dataset": data, "run_dir": tmp_path / "run"}))
     assert done.returncode == 0, done.stderr
     assert not re.search(r"WARNING|oneDNN|cuda|Warning", done.stderr)
+    assert "3 labelled, 1 unlabelled and 0 test" in done.stderr and "a (1), b (2)" in done.stderr
     assert "Training:" in done.stderr and "No test split" in done.stdout
     assert f"sample --run_dir={tmp_path}/run" in done.stdout
     assert Image.open(tmp_path / "run/samples.png").size == (540, 108)
@@ -105,10 +106,16 @@ def test_inspect_with_a_flag_file(tmp_path, capsys):
         "classes": ["a", "b"],
         "labelled": 2,
         "unlabelled": 1,
+        "validation": 0,
         "test": 1,
+        "levels": [0, 200],
+        "notes": [],
         "shape": [8, 8, 3],
         "skipped": [{"file": "b/empty.jpg", "reason": "empty file"}],
-        "by_class": {"a": {"labelled": 1, "test": 0}, "b": {"labelled": 1, "test": 1}},
+        "by_class": {
+            "a": {"labelled": 1, "validation": 0, "test": 0},
+            "b": {"labelled": 1, "validation": 0, "test": 1},
+        },
         "in_both_splits": [],
     }
     assert main(["inspect", f"--dataset={data}"]) == 0
@@ -135,7 +142,7 @@ def test_grids_and_animations(trained, tmp_path):
     command = ["sample", f"--run_dir={trained}", f"--out={tmp_path}", "--per_class=3"]
     for kind in ("grid", "z_animation", "class_animation"):
         assert main([*command, "--label=<b>", "--label=a, b", f"--format={kind}"]) == 0
-    morph, grid, walk = map(Image.open, sorted(tmp_path.iterdir()))
+    morph, grid, walk = map(Image.open, sorted(tmp_path.glob("[!.]*")))
     assert (grid.size, walk.size, morph.size) == ((162, 108), (162, 108), (162, 54))
     assert (walk.n_frames, morph.n_frames) == (60, 30)
     morph.seek(15)  # where it has reached the second class; a GIF has only 256 colours

@@ -1,6 +1,7 @@
 import io
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -125,6 +126,11 @@ FILES = {
     "rgba": encoded(translucent("RGB")),
     "grey alpha": encoded(translucent("L")),
     "palette": encoded(photo().quantize(4), transparency=1),
+    **{f"{bits} bits": encoded(photo().quantize(2**bits), bits=bits) for bits in (1, 2, 4)},
+    "black and white": encoded(photo().convert("1")),
+    "deep colour": imagecodecs.png_encode(np.asarray(translucent("RGB")).astype(np.uint16) * 257),
+    "xmp": encoded(photo(), "JPEG", xmp=b'<x:xmpmeta tiff:Orientation="6"/>', quality=100),
+    "the word exif": encoded(photo(), "JPEG", comment=b"Exif", quality=100),
     "deep": encoded(Image.fromarray(np.asarray(photo().convert("L")).astype(np.uint16) * 257)),
 }
 
@@ -140,8 +146,8 @@ def test_the_graph_decodes_as_training_does(name, channels):
 @pytest.mark.parametrize("name", ["JPEG 6", "rgba", "twelve bits"])
 def test_the_graph_keeps_to_the_runs_own_preprocessing(name):
     twelve = Image.fromarray(np.asarray(photo().convert("L")).astype(np.uint16) * 16)
-    content, how = FILES.get(name) or encoded(twelve), Preprocessing("centre", 12, 0, "pixels")
-    expected = np.frombuffer(pictures.decode(content, 12, 3, how), np.uint8).reshape(12, 12, 3)
+    content, how = FILES.get(name) or encoded(twelve), Preprocessing("centre", 0, (100, 4095))
+    expected = pictures.decode(content, 12, 3, how)
     np.testing.assert_allclose(decode(tf.constant(content), 12, 3, how), expected, atol=4)
     assert np.abs(expected.astype(int) - pixels(content, 12, 3)).max() > 20
 

@@ -1,73 +1,16 @@
+import contextlib
 import shutil
-import unicodedata
+import time
 import zipfile
 
 import numpy as np
+import psutil
 import pytest
-from helpers import write_image, write_tree
+from helpers import labels, load, started, write_image, write_tree
+from PIL import Image
 
 from r3cgan_tf import UserError
-from r3cgan_tf.data import cache, catalogue, decoding, inspection, sources
-
-
-def load(path, **options):
-    return catalogue.load(catalogue.Request(str(path), **options), seed=0)
-
-
-def labels(data, split):
-    names = [*data.classes, None]
-    return {file: names[label] for file, label in zip(split.files, split.labels, strict=True)}
-
-
-def counts(data):
-    facts = inspection.describe(data)
-    return facts["classes"], facts["labelled"], facts["unlabelled"], facts["test"]
-
-
-@pytest.mark.parametrize(
-    ("names", "expected"),
-    [
-        ("a/1.png a/2.JPG b/deep/1.png", (["a", "b"], 3, 0, 0)),
-        (
-            "labelled/a/1.png labelled/b/1.png unlabelled/x/y/1.png test/a/1.png",
-            (["a", "b"], 2, 1, 1),
-        ),
-        ("Labeled/a/1.png Labeled/b/1.png UNLABELED/1.png Val/b/1.png", (["a", "b"], 2, 1, 1)),
-        ("train/a/1.png train/b/1.png train/unlabelled/1.png", (["a", "b"], 2, 1, 0)),
-        ("a/1.png b/1.png unlabelled/a/1.png loose.png test/a/1.png", (["a", "b"], 2, 2, 1)),
-        ("wrap/more/a/1.png wrap/more/b/1.png", (["a", "b"], 2, 0, 0)),
-        ("bus/1.png train/1.png", (["bus", "train"], 2, 0, 0)),
-        ("train/bus/1.png train/train/1.png test/train/1.png", (["bus", "train"], 2, 0, 1)),
-        ("train/a/1.png train/b/1.png val/a/1.png test/a/1.png test/2.png", (["a", "b"], 2, 0, 1)),
-        ("10/1.png 9/1.png .ipynb_checkpoints/1.png 9/._1.png x/Thumbs.db", (["9", "10"], 2, 0, 0)),
-    ],
-)
-@pytest.mark.parametrize("zipped", [False, True])
-def test_layouts(tmp_path, names, expected, zipped):
-    path = write_tree(tmp_path / "outer" / "data", *names.split())
-    if zipped:
-        write_tree(tmp_path / "outer", "__MACOSX/data/a/1.png")
-        path = shutil.make_archive(tmp_path / "packed", "zip", tmp_path / "outer")
-    assert counts(load(path)) == expected
-
-
-@pytest.mark.parametrize(
-    ("names", "message"),
-    [
-        ("cats/1.png cats/2.png", "only labelled class is 'cats'"),
-        ("1.png unlabelled/2.png", "No training image has a label"),
-        ("train/a/1.png train/b/1.png test/c/1.png", "Test class 'c'"),
-        ("train/a/1.png train/b/1.png extra/1.png", "extra/ lies beside"),
-        ("a/1.png b/1.png test/1.png", "a class or the test split"),
-        ("train/Cat/1.png train/b/1.png test/cat/1.png", "letter case"),
-        ("notes.txt", "no image"),
-        (" ".join(f"{i}/1.png" for i in range(1001)), "limit is 1,000"),
-    ],
-    ids=lambda value: value[:20],
-)
-def test_what_cannot_be_used_is_named(tmp_path, names, message):
-    with pytest.raises(UserError, match=message):
-        load(write_tree(tmp_path, *names.split()))
+from r3cgan_tf.data import cache, decoding, inspection, sources
 
 
 def test_each_image_keeps_its_label_when_others_are_skipped(tmp_path):
@@ -127,11 +70,50 @@ def test_worker_processes_keep_the_order(tmp_path, monkeypatch, zipped):
     assert load(path).train.images[:, 0, 0, 0].tolist() == list(range(40))
 
 
-def test_images_in_both_splits_are_found(tmp_path):
-    write_tree(tmp_path, "train/a/1.png", "train/b/1.png", "test/a/1.png")
-    shutil.copy(tmp_path / "train/b/1.png", tmp_path / "test/a/twin.png")
-    twins = [{"train": "train/b/1.png", "test": "test/a/twin.png"}]
-    assert inspection.in_both_splits(load(tmp_path)) == twins
+def test_workers_end_with_a_parent_that_is_killed(tmp_path):
+    write_tree(tmp_path, "1.png")
+    script = f"""
+import itertools, pathlib
+from r3cgan_tf.data import decoding, preprocessing, sources
+source, names = sources.Folder(pathlib.Path({str(tmp_path)!r})), itertools.repeat("1.png")
+for _ in decoding.decode_all(source, names, 8, 3, preprocessing.USUAL):
+    print(flush=True)
+"""
+    with started("-c", script) as process:
+        process.stdout.readline()
+        workers = psutil.Process(process.pid).children()
+        process.kill()
+        deadline = time.monotonic() + 20
+        while (alive := list(filter(is_running, workers))) and time.monotonic() < deadline:
+            time.sleep(0.1)
+    for worker in alive:
+        worker.kill()
+    assert workers and not alive
+
+
+def is_running(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize("split", ["test", "val"])
+def test_a_held_out_image_is_not_trained_on_under_another_name(tmp_path, split):
+    write_tree(tmp_path, "train/a/1.png", "train/b/1.png", "train/b/2.png", "test/a/1.png")
+    Image.open(tmp_path / "train/b/1.png").save(tmp_path / "test/a/twin.bmp")
+    if split == "val":
+        (tmp_path / "val/b").mkdir(parents=True)
+        (tmp_path / "test/a/twin.bmp").rename(tmp_path / "val/b/twin.bmp")
+    data = load(tmp_path)
+    assert labels(data, data.train) == {"train/a/1.png": "a", "train/b/2.png": "b"}
+    larger = data.train.pictures(np.arange(2), (16, 16, 3), data.preprocessing)
+    assert data.train.images[:, 0, 0, 0].tolist() == larger[:, 0, 0, 0].tolist() == [0, 2]
+    assert [twin.train for twin in data.twins] == [each.file for each in data.skipped]
+    assert "Left out train/b/1.png: also in a held-out split" in inspection.in_brief(data)
+    (tmp_path / "train/b/2.png").unlink()
+    data = load(tmp_path)  # the class has no other label, so the held-out one goes
+    assert len(data.train.labels) == 2 and [*data.validation.files, *data.test.files] == [
+        "test/a/1.png"
+    ]
 
 
 def test_a_zip_past_the_limit_or_cut_short_is_refused(tmp_path, monkeypatch):
@@ -143,62 +125,3 @@ def test_a_zip_past_the_limit_or_cut_short_is_refused(tmp_path, monkeypatch):
     path.write_bytes(path.read_bytes()[:50])
     with pytest.raises(UserError, match="not a whole zip"):
         load(path)
-
-
-CLEAN = "file,class\nimg/1.png,chat noir\nimg/2.png,é\nimg/3.png,\n"
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        CLEAN.encode(),
-        CLEAN.replace(",", ";").replace("\n", "\r\n").encode("utf-8-sig"),
-        CLEAN.replace(",", "\t").encode("utf-16"),
-        CLEAN.replace("\n", "\r").encode(),
-        CLEAN.replace(",", " , ").replace("\n", " \n,\n\n").encode(),
-        ("My labels, May\n\n" + CLEAN).encode(),
-        ("sep=;\n" + CLEAN.replace(",", ";")).encode(),
-        CLEAN.partition("\n")[2].encode(),
-        CLEAN.replace(" ", "\N{NO-BREAK SPACE}").encode(),
-        CLEAN.replace("img/", "C:\\Users\\me\\data\\img\\").encode(),
-        CLEAN.replace("img/", "").replace("png", "PNG").encode(),
-        CLEAN.replace("img/", "").replace(".png", "").encode(),
-        unicodedata.normalize("NFD", CLEAN).encode(),
-        ',Label,Note,File\n1,"chat noir",x,./img/1.png\n2,é,y,img/2.png\n3,NA,,img/3.png'.encode(),
-    ],
-)
-def test_a_table_of_labels_however_it_was_saved(tmp_path, content):
-    write_tree(tmp_path, *(f"img/{i}.png" for i in range(1, 5)))
-    (tmp_path / "labels.csv").write_bytes(content)
-    data = load(tmp_path)
-    assert list(labels(data, data.train).values()) == ["chat noir", "é", None, None]
-    assert not data.skipped
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (CLEAN.encode("cp1252"), "line 3, is not UTF-8"),
-        (b"img/1.png,a\nimg/2.png,b\nimg/1.png,b", "line 3.*earlier line"),
-        (b"img/1.png,a\n2.png,b", "line 2.*may be img/2.png or more/2.png"),
-        (b"img/1.png,a,x\nimg/2.png,b,y", "which column"),
-        (b"file,class\nimg/1.png,a, b\nimg/2.png,c", "line 2, has more cells"),
-        (b'img/1.png,"a\nimg/2.png,b\nimg/3.png,c\n', "quote"),
-        (b"other.png,a\n", "No row"),
-        (b"img/1.png,cat\nimg/2.png,cat.\n", "differ only"),
-    ],
-)
-def test_an_ambiguous_table_is_named(tmp_path, content, message):
-    write_tree(tmp_path, "img/1.png", "img/2.png", "img/3.png", "more/2.png")
-    (tmp_path / "labels.csv").write_bytes(content)
-    with pytest.raises(UserError, match=message):
-        load(tmp_path)
-
-
-def test_a_table_keeps_the_test_split_and_reports_missing_files(tmp_path):
-    write_tree(tmp_path, "1.png", "2.png", "test/3.png", "test/4.png")
-    (tmp_path / "mine.csv").write_text("lost.png,1\n1.png,1.0\n2.png,'=1+1\ntest/3.png,1\n")
-    data = load(tmp_path / "mine.csv")
-    assert labels(data, data.train) == {"1.png": "1", "2.png": "=1+1"}
-    assert labels(data, data.test) == {"test/3.png": "1"}
-    assert [each.file for each in data.skipped] == ["lost.png", "test/4.png"]

@@ -17,8 +17,7 @@ def encoded(image, kind="PNG", **options):
 
 
 def pixels(content, size=8, channels=3):
-    raw = images.decode(content, size, channels)
-    return np.frombuffer(raw, np.uint8).reshape(size, size, channels).astype(int)
+    return images.decode(content, size, channels).astype(int)
 
 
 @pytest.mark.parametrize(
@@ -30,6 +29,8 @@ def pixels(content, size=8, channels=3):
         ("RGB", (200, 100, 50), "BMP", (200, 100, 50)),
         ("RGB", (200, 100, 50), "GIF", (200, 100, 50)),
         ("RGB", (200, 100, 50), "WEBP", (200, 100, 50)),
+        ("RGB", (200, 100, 50), "HEIF", (200, 100, 50)),
+        ("RGB", (200, 100, 50), "JPEG2000", (200, 100, 50)),
         ("RGBA", (200, 100, 50, 0), "PNG", (255, 255, 255)),
         ("CMYK", (255, 0, 0, 0), "JPEG", (0, 255, 255)),
         ("I;16", 0x4000, "PNG", (64, 64, 64)),
@@ -54,7 +55,7 @@ def turned(upright, orientation, kind):
     exif = Image.Exif()
     exif[0x0112] = orientation
     stored = upright if method is None else upright.transpose(method)
-    return encoded(stored, kind, exif=exif, quality=100, subsampling=0)
+    return encoded(stored, kind, exif=exif.tobytes(), quality=100, subsampling=0)
 
 
 def photo(width=60, height=40):
@@ -63,7 +64,7 @@ def photo(width=60, height=40):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "HEIF"])
 def test_photos_are_upright(orientation, kind):
     assert np.abs(pixels(turned(photo(), orientation, kind)) - pixels(encoded(photo()))).max() <= 3
 
@@ -98,12 +99,14 @@ def test_a_bad_file_says_why(content, reason):
         images.decode(content, 8, 3)
 
 
-@given(st.sampled_from(["PNG", "JPEG", "GIF", "BMP"]), st.integers(0, 400), st.integers(0, 255))
+@given(
+    st.sampled_from(["PNG", "JPEG", "GIF", "BMP", "TIFF"]), st.integers(0, 400), st.integers(0, 255)
+)
 def test_damage_gives_pixels_or_a_reason(kind, place, byte):
     content = bytearray(encoded(photo(), kind))
     content[place] = byte
     try:
-        assert len(images.decode(bytes(content), 8, 3)) == 8 * 8 * 3
+        assert images.decode(bytes(content), 8, 3).shape == (8, 8, 3)
     except images.UnreadableImage as error:
         assert str(error)
 

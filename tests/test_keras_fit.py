@@ -118,7 +118,7 @@ def test_mistakes_are_named():
 
 def test_the_clocked_loop_calls_callbacks_and_one_can_stop_it(tmp_path):
     def fit(name, *callbacks):
-        parts = IMAGES, FEW, IMAGES, LABELS
+        parts = IMAGES, FEW, IMAGES ^ 1, LABELS
         return r3cgan_tf.fit(
             *parts, run_dir=tmp_path / name, callbacks=callbacks, steps=10, **ALONE
         )

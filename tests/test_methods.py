@@ -29,7 +29,7 @@ EACH_STEP = TINY | SMALLEST | {"steps": 3, "checkpoint_seconds": 0}
 def run(request, tmp_path_factory):
     """A method's name, its run on data whose labels are mostly hidden, and that run's model."""
     name, path = request.param, tmp_path_factory.mktemp(request.param)
-    test = IMAGES[:6], LABELS[:6]
+    test = IMAGES[:6] ^ 1, LABELS[:6]
     model = r3cgan_tf.fit(IMAGES, LABELS, *test, labels=6, run_dir=path, method=name, **EACH_STEP)
     return name, path, model
 
@@ -55,7 +55,7 @@ def test_it_resumes_exactly_on_data_that_never_had_the_hidden_labels(run, tmp_pa
         later.unlink()
     assert not same_weights(path, again)
     kept = from_arrays(IMAGES, LABELS).keep_labels(6, 0).train.labels
-    r3cgan_tf.fit(IMAGES, kept, IMAGES[:6], LABELS[:6], run_dir=again, method=name, **EACH_STEP)
+    r3cgan_tf.fit(IMAGES, kept, IMAGES[:6] ^ 1, LABELS[:6], run_dir=again, method=name, **EACH_STEP)
     assert same_weights(path, again)
 
 
@@ -161,7 +161,7 @@ def test_a_classifier_whose_stage_has_not_come_is_not_used(tmp_path):
 
 
 def test_a_generator_with_no_classes_is_measured_reported_and_compared(tmp_path, small_inception):
-    np.savez(tmp_path / "a.npz", x_train=IMAGES, y_train=LABELS, x_test=IMAGES, y_test=LABELS)
+    np.savez(tmp_path / "a.npz", x_train=IMAGES, y_train=LABELS, x_test=IMAGES ^ 1, y_test=LABELS)
     plan = ["--extractor=tfgan_inception", f"--extractor_path={small_inception}", "--samples=30"]
     values = TINY | SMALLEST | {"dataset": tmp_path / "a.npz", "out": tmp_path, "labels": 6}
     flags = [f"--{name}={value}" for name, value in values.items()]

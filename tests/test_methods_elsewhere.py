@@ -3,11 +3,12 @@
 import json
 
 import pytest
-from helpers import started, sweep
+from helpers import started
 
 from r3cgan_tf.methods.registry import FILES
 
-ALWAYS = ("dcgan", "vat")  # r3cgan has tests of its own in both places
+pytestmark = pytest.mark.sweep  # r3cgan has tests of its own in both places
+
 PLACES = {
     "replicas": (2, {}),
     "jax": (1, {"KERAS_BACKEND": "jax", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}),
@@ -17,13 +18,12 @@ PLACES = {
 @pytest.fixture(scope="module", params=PLACES)
 def faults(request):
     replicas, environment = PLACES[request.param]
-    names = FILES if request.config.getoption("--all") else ALWAYS
-    with started("tests/method_checks.py", replicas, *names, **environment) as process:
+    with started("tests/method_checks.py", replicas, *FILES, **environment) as process:
         printed, told = process.communicate(timeout=800)
     assert process.returncode == 0, told
     return {k: v for line in printed.splitlines() for k, v in json.loads(line).items()}
 
 
-@pytest.mark.parametrize("name", sweep(always=ALWAYS))
+@pytest.mark.parametrize("name", FILES)
 def test_it_trains_there(faults, name):
     assert not faults[name], faults[name]

@@ -93,7 +93,7 @@ def test_a_method_that_declares_no_options_has_those_of_every_method():
 
 @pytest.fixture
 def data(tmp_path):
-    np.savez(tmp_path / "a.npz", x_train=IMAGES, y_train=LABELS, x_test=IMAGES, y_test=LABELS)
+    np.savez(tmp_path / "a.npz", x_train=IMAGES, y_train=LABELS, x_test=IMAGES ^ 1, y_test=LABELS)
     return TINY | {"dataset": tmp_path / "a.npz", "labels": 6, "run_dir": tmp_path / "run"}
 
 

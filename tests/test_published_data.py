@@ -160,12 +160,13 @@ def test_npz(tmp_path):
     ("change", "message"),
     [
         ({"y_train": np.array([0, 1, None], object)}, "plain arrays"),
-        ({"y_train": np.eye(3)}, "one class for each"),
+        ({"y_train": np.ones((3, 3))}, "not one-hot"),
+        ({"y_train": [0, 1]}, "one class for each"),
         ({"y_train": [0, 1, -2]}, "-1 for no label"),
         ({"y_train": [0, 1, 0.5]}, "-1 for no label"),
         ({"x_train": np.zeros((3, 3, 8, 8))}, "shape"),
-        ({"x_train": np.full((3, 8, 8), 200.0)}, "floats from 0 to 1"),
-        ({"x_test": np.zeros((1, 8, 8), "u1")}, "together"),
+        ({"x_test": np.full((1, 8, 8), 200.0), "y_test": [0]}, "floats from 0 to 1"),
+        ({"train_images": blocks(3)[0]}, "mean the same"),
         ({"x_test": np.zeros((1, 8, 8), "u1"), "y_test": [7]}, "Test class '7'"),
     ],
 )

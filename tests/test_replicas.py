@@ -34,7 +34,7 @@ def ends(process):
 @pytest.fixture
 def train(tmp_path):
     images, labels = blocks(60)
-    np.savez(tmp_path / "a.npz", x_train=images, y_train=labels, x_test=images, y_test=labels)
+    np.savez(tmp_path / "a.npz", x_train=images, y_train=labels, x_test=images ^ 1, y_test=labels)
     values = TINY | {"dataset": tmp_path / "a.npz", "labels": 9, "method": "supervised"}
     return lambda name, **more: ["run.py", *as_flags(values | more), f"--run_dir={tmp_path}/{name}"]
 
@@ -75,6 +75,7 @@ def test_a_killed_worker_ends_the_job_and_a_restart_resumes(train, tmp_path):
     assert not (tmp_path / "other").exists()
 
 
+@pytest.mark.sweep
 def test_workers_resume_with_the_settings_that_only_the_chief_has_stored(train, tmp_path):
     values = TINY | {"method": "supervised", "labels": 9, "callbacks": [stopping_at(2)]}
     r3cgan_tf.fit(tmp_path / "a.npz", run_dir=tmp_path / "chief", **values)

@@ -44,7 +44,7 @@ def stopped(begun, tmp_path, monkeypatch):
 @pytest.fixture
 def later_release(monkeypatch):
     monkeypatch.setattr(Supervised, "defaults", {"r3_classifier": False, "classifier_lr": 0.1})
-    monkeypatch.setattr(preprocessing, "USUAL", Preprocessing("centre", 12, 0, "pixels"))
+    monkeypatch.setattr(preprocessing, "USUAL", Preprocessing("centre", 0))
     monkeypatch.setattr(cache, "default_size", lambda shapes: 8)
 
 

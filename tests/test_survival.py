@@ -167,7 +167,7 @@ def test_init_from_starts_a_new_run_at_the_old_weights(trained, odd_names, tmp_p
 
     def again(names=names, **changes):
         values = TINY | {"steps": 1, "init_from": old} | changes
-        return r3cgan_tf.fit(images, names, images, names, run_dir=tmp_path / "new", **values)
+        return r3cgan_tf.fit(images, names, images ^ 1, names, run_dir=tmp_path / "new", **values)
 
     with pytest.raises(UserError, match="--latent was 8 and is 9"):
         again(latent=9)

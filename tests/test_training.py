@@ -40,7 +40,7 @@ def test_a_short_real_run_learns():
 
 
 def test_the_seed_fixes_the_weights_and_a_test_split_changes_nothing(plain, tmp_path):
-    fit(tmp_path / "same", FEW, IMAGES[:9], LABELS[:9])
+    fit(tmp_path / "same", FEW, IMAGES[:9] ^ 1, LABELS[:9])
     fit(tmp_path / "other", seed=1)
     assert same_weights(plain, tmp_path / "same")
     assert not same_weights(plain, tmp_path / "other")
@@ -131,7 +131,7 @@ sys.exit(main())
 
 
 def test_jax_trains_without_tensorflow_and_its_run_opens_with_it(tmp_path):
-    np.savez(tmp_path / "a.npz", x_train=IMAGES, y_train=FEW, x_test=IMAGES, y_test=LABELS)
+    np.savez(tmp_path / "a.npz", x_train=IMAGES, y_train=FEW, x_test=IMAGES ^ 1, y_test=LABELS)
     values = TINY | {"dataset": tmp_path / "a.npz", "run_dir": tmp_path / "run", "steps": 100}
     done = python("-c", WITHOUT_TENSORFLOW, *as_flags(values), KERAS_BACKEND="jax")
     assert done.returncode == 0, done.stderr

@@ -111,7 +111,7 @@ def _default_out(values: flags.FlagValues, request: catalogue.Request) -> Path:
 def _measured(model: Model, folder: RunFolder, data: Dataset, plan: Plan) -> dict[str, Any]:
     from r3cgan_tf.evaluation import metrics
 
-    found = metrics.stored(folder, model.step)
+    found = metrics.stored(folder, model, data)
     scores = found["extractors"].get(plan.extractor, {}) if found else {}
     as_planned = (scores.get("samples"), scores.get("seed")) == (plan.samples, plan.seed)
     if found and (as_planned or not model.sampler):
@@ -126,7 +126,7 @@ def _measured(model: Model, folder: RunFolder, data: Dataset, plan: Plan) -> dic
 def run(values: flags.FlagValues) -> None:
     rows, plan, request = _rows(values), options.plan(values), options.data_request(values)
     out = options.optional_path(values, "out") or _default_out(values, request)
-    request.check_outside(out)
+    request.check_outside(out, "out")
     first = values.seed or 0
 
     @functools.lru_cache(2)

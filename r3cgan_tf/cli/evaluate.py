@@ -41,9 +41,8 @@ def run(values: flags.FlagValues) -> None:
     data, model = options.real_data(values, folder.record()), Model.open(folder.path)
     from r3cgan_tf.evaluation import metrics
 
-    found = metrics.measure(model, data, plan)
+    found = metrics.store(folder, metrics.measure(model, data, plan))
     lines = [f"{title:36}{value}" for title, value in metrics.headlines(found)]
     left_out = [f"Left out: {what}" for what in found["left_out"]]
     print(*lines, *_by_class(found, plan), "", *left_out, sep="\n")
-    metrics.store(folder, found)
     print(f"Wrote {folder.metrics}")

@@ -1,12 +1,12 @@
 """Shows what a data set holds, and trains nothing."""
 
 import json
-from typing import Any
 
 from absl import flags
 
 from r3cgan_tf.cli import options
 from r3cgan_tf.data import catalogue, inspection
+from r3cgan_tf.data.dataset import Dataset
 
 
 def define(values: flags.FlagValues) -> None:
@@ -15,24 +15,21 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_bool("json", False, "Print JSON, not words.", flag_values=values)
 
 
-def _in_words(facts: dict[str, Any]) -> list[str]:
-    height, width, channels = facts["shape"]
-    lines = [
-        f"{facts['labelled']:,} labelled, {facts['unlabelled']:,} unlabelled and {facts['test']:,} "
-        f"test images, used at {width}x{height} in {'grey' if channels == 1 else 'colour'}.",
-        "",
-        "labelled     test  class",
-        *(f"{n['labelled']:8,} {n['test']:8,}  {name}" for name, n in facts["by_class"].items()),
-    ]
-    if skipped := facts["skipped"]:
-        lines += ["", f"Skipped: {len(skipped):,}"]
-        lines += [f"  {each['file']}: {each['reason']}" for each in skipped]
-    if twins := facts["in_both_splits"]:
-        lines += ["", f"In both the training and the test split: {len(twins):,}"]
-        lines += [f"  {each['train']} = {each['test']}" for each in twins]
+def _in_words(data: Dataset) -> list[str]:
+    facts = inspection.describe(data)
+    lines = [inspection.counts_in_words(data), *facts["notes"], ""]
+    lines += ["  labelled validation       test  class"]
+    for name, counts in facts["by_class"].items():
+        lines += [f"{' '.join(f'{count:10,}' for count in counts.values())}  {name}"]
+    if data.skipped:
+        lines += ["", f"Left out: {len(data.skipped):,}"]
+        lines += [f"  {file}: {reason}" for file, reason in data.skipped]
+    if data.twins:
+        lines += ["", f"In both the training and a held-out split: {len(data.twins):,}"]
+        lines += [f"  {train} = {test}" for train, test in data.twins]
     return lines
 
 
 def run(values: flags.FlagValues) -> None:
-    facts = inspection.describe(catalogue.load(options.data_request(values), values.seed))
-    print(json.dumps(facts) if values.json else "\n".join(_in_words(facts)))
+    data = catalogue.load(options.data_request(values), values.seed)
+    print(json.dumps(inspection.describe(data)) if values.json else "\n".join(_in_words(data)))

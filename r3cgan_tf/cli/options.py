@@ -15,6 +15,8 @@ from absl import flags
 from r3cgan_tf.config import MAX_SEED
 from r3cgan_tf.data.catalogue import DEFAULT, NAMED, Request
 from r3cgan_tf.data.dataset import Dataset
+from r3cgan_tf.data.own import hints
+from r3cgan_tf.data.preprocessing import check_image_size
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.evaluation.plan import EXTRACTORS, Plan
 from r3cgan_tf.evaluation.real_data import of_run
@@ -32,7 +34,7 @@ def define_data(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "dataset",
         DEFAULT,
-        f"{names}, tfds:NAME, or the path of a folder, .zip, .npz or labels .csv.",
+        f"{names}, tfds:NAME, or the path of a folder, .zip, .npz or table of labels.",
         flag_values=values,
     )
     flags.DEFINE_string(
@@ -49,18 +51,23 @@ def define_data(values: flags.FlagValues) -> None:
     flags.DEFINE_integer(
         "image_size", None, "The side, from 8 to 128. Default: from the data.", flag_values=values
     )
+    for name, about in hints.FLAGS.items():
+        flags.DEFINE_string(name, None, about, flag_values=values)
 
 
 def data_request(values: flags.FlagValues) -> Request:
-    if not values.dataset:
-        raise UserError("--dataset is empty. Give a path or a name.")
-    data_dir = optional_path(values, "data_dir")
-    return Request(values.dataset, data_dir, values.labels, values.image_size)
+    return Request(**{"dataset": DEFAULT, **typed_data(values)})
 
 
 def typed_data(values: flags.FlagValues) -> dict[str, Any]:
-    request = dataclasses.asdict(data_request(values))
-    return {name: value for name, value in request.items() if values[name].present}
+    if not values.dataset:
+        raise UserError("--dataset is empty. Give a path or a name.")
+    names = (each.name for each in dataclasses.fields(Request))
+    typed = {name: values[name].value for name in names if values[name].present}
+    if "labelled_dir" in typed and "dataset" not in typed:
+        typed |= {"dataset": typed["labelled_dir"], "labelled_dir": "."}
+    check_image_size(values.image_size)
+    return typed
 
 
 def define_moved_data(values: flags.FlagValues) -> None:

@@ -1,6 +1,5 @@
 """Classifies image files into a CSV of file, label and confidence."""
 
-import contextlib
 import csv
 import heapq
 import itertools
@@ -17,7 +16,8 @@ from r3cgan_tf.data.sources import Folder, Source, is_image, open_source
 from r3cgan_tf.data.tables import as_text
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.inference.model import Model
-from r3cgan_tf.support import files
+from r3cgan_tf.runs.folder import RunFolder
+from r3cgan_tf.support import outputs
 from r3cgan_tf.support.progress import progress_bar, tell
 
 _NAMED_FAILURES = 10
@@ -57,7 +57,7 @@ def _images(path: Path) -> tuple[Source, Iterator[str]]:
 def _rows(model: Model, source: Source, names: Iterable[str]) -> Iterator[Row]:
     failures, (_, size, channels), how = 0, model.predictor.shape, model.record.preprocessing
     with progress_bar("Predicting") as bar:
-        for good, images, skipped in decode_all(source, names, size, channels, how):
+        for good, images, skipped, _ in decode_all(source, names, size, channels, how):
             labels, confidence, _ = model.predict(images)
             yield from map(Row, good, map(str, labels), confidence.tolist())
             for file, reason in skipped:
@@ -76,20 +76,12 @@ def _write(rows: Iterable[Row], file: IO[str]) -> None:
         table.writerow((as_text(name), as_text(label), f"{confidence:.6f}" if confidence else ""))
 
 
-def _check_replaceable(out: Path) -> None:
-    """A slip such as --out=labels.csv must not cost the user their labels."""
-    if out.is_dir():
-        raise UserError(f"--out={out} is a folder. Give the name of a CSV file.")
-    with contextlib.suppress(FileNotFoundError), out.open("rb") as file:
-        if file.readline(100).strip() not in (b"", ",".join(Row._fields).encode()):
-            raise UserError(f"{out} exists and holds no predictions. Give another --out.")
-
-
 def run(values: flags.FlagValues) -> None:
     run_dir, out = options.path(values, "run_dir"), options.optional_path(values, "out")
     source, names = _images(options.path(values, "images"))
     if out:
-        _check_replaceable(out)
+        outputs.check(out)
+        RunFolder(run_dir).record().request.check_outside(out, "out")
     rows: Iterable[Row] = _rows(Model.open(run_dir), source, names)
     if values.least_confident:
         readable = (row for row in rows if row.confidence)
@@ -97,9 +89,6 @@ def run(values: flags.FlagValues) -> None:
     if values.least_confident or not out:
         _write(rows, sys.stdout)
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with files.replacing(
-            out, "w", encoding="utf-8", errors="backslashreplace", newline=""
-        ) as f:
-            _write(rows, f)
+        with outputs.writing_text(out) as file:
+            _write(rows, file)
         tell(f"Wrote {out}")

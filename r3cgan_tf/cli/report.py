@@ -37,7 +37,7 @@ def run(values: flags.FlagValues) -> None:
         names = ["/".join(path.resolve().parts[-2:]) for path in paths]
     runs = []
     for name, folder, model in zip(names, folders, models, strict=True):
-        found = metrics.stored(folder, model.step)
+        found = metrics.stored(folder, model, data)
         if asked or not (found and found["extractors"]):
             found = metrics.store(folder, metrics.measure(model, data, plan))
         runs.append(page.Run(name, folder, model, found))

@@ -1,23 +1,27 @@
 """Writes generated images: as files for each class, a grid or an animation."""
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
 from absl import flags
 
 from r3cgan_tf.cli import options
-from r3cgan_tf.data.images import to_image
-from r3cgan_tf.data.own.layouts import NO_CLASS
+from r3cgan_tf.data.sources import is_image
+from r3cgan_tf.data.tones import to_image
+from r3cgan_tf.data.words import NO_CLASS
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.inference.model import Model
-from r3cgan_tf.support import files
+from r3cgan_tf.runs.folder import RunFolder
+from r3cgan_tf.support import files, outputs
 from r3cgan_tf.support.progress import progress_bar, tell
 
 FORMATS = ("files", "grid", "z_animation", "class_animation")
 
 _MAX_GRID_TILES, _MAX_ANIMATED = 10_000, 20
 _FRAME_MILLISECONDS = 60
+_SAMPLE_NAME = re.compile(r"seed\d+-\d+")
 
 
 def define(values: flags.FlagValues) -> None:
@@ -41,19 +45,33 @@ def define(values: flags.FlagValues) -> None:
     options.define_seed(values, "The same seed gives the same images.")
 
 
+def _check_no_real_images(folder: Path) -> None:
+    """Another run's data, or this one's if it has moved."""
+    names = (path.name for path in folder.glob("[!.]*") if is_image(path.name))
+    if real := next((name for name in names if not _SAMPLE_NAME.match(name)), None):
+        raise UserError(
+            f"{folder} holds {real}, and generated images must not mix with real ones. "
+            "Give another --out."
+        )
+
+
 def _write_files(model: Model, classes: list[int], out: Path, values: flags.FlagValues) -> str:
     total = values.per_class * len(classes)
     names = [model.classes[k] for k in classes] if model.checked_sampler().by_class else [None]
+    folders = {name: out / (NO_CLASS if name is None else files.safe_name(name)) for name in names}
+    for folder in folders.values():
+        if folder.exists():  # a new one is where `out` is
+            model.record.request.check_outside(folder, "out")
+        _check_no_real_images(folder)
     with progress_bar("Sampling", total=total) as bar:
-        for name in names:
-            folder = out / (NO_CLASS if name is None else files.safe_name(name))
+        for name, folder in folders.items():
             count = total if name is None else values.per_class
             pieces = model.sample_in_pieces(name, count, values.seed, values.truncation)
             for index, image in enumerate(image for piece in pieces for image in piece):
                 if not index:
                     folder.mkdir(parents=True, exist_ok=True)
                 path = folder / f"seed{values.seed}-{index:05d}.png"
-                to_image(image).save(path, compress_level=1)
+                outputs.save_sample(to_image(image), path)
                 bar.update()
     return f"{total:,} images under {out}"
 
@@ -79,9 +97,9 @@ def _write_picture(model: Model, classes: list[int], out: Path, values: flags.Fl
     else:
         frames = iter([pictures.class_grid(sampler, classes, truncated(a, limit))])
     first, *others = map(pictures.mosaic, frames)
-    out.mkdir(parents=True, exist_ok=True)
-    path = out / f"{values.format}-seed{values.seed}.{'gif' if animated else 'png'}"
-    first.save(path, append_images=others, duration=_FRAME_MILLISECONDS, loop=0)
+    kind = "gif" if animated else "png"
+    with outputs.writing(path := out / f"{values.format}-seed{values.seed}.{kind}") as file:
+        first.save(file, kind, append_images=others, duration=_FRAME_MILLISECONDS, loop=0)
     return path
 
 
@@ -89,6 +107,7 @@ def run(values: flags.FlagValues) -> None:
     run_dir, out = options.path(values, "run_dir"), options.path(values, "out")
     if not 0 <= values.truncation < math.inf:
         raise UserError(f"--truncation must be 0 or more, not {values.truncation}.")
+    RunFolder(run_dir).record().request.check_outside(out, "out")
     model = Model.open(run_dir)
     sampler = model.checked_sampler(
         by_class=bool(values.label) or values.format == "class_animation"

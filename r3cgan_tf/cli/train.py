@@ -7,6 +7,8 @@ from absl import flags
 
 from r3cgan_tf.cli import options, settings
 from r3cgan_tf.config import origin_in_words
+from r3cgan_tf.data import inspection
+from r3cgan_tf.data.own import hints
 from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training import cluster, session
 from r3cgan_tf.training.job import Job, Routine
@@ -16,6 +18,7 @@ from r3cgan_tf.training.order import Order, prepare
 RARE = (
     *("init_from", "replicas", "checkpoint_seconds", "evaluate_seconds", "code"),
     *("extractor", "extractor_path", "samples"),
+    *hints.FLAGS,
 )
 
 
@@ -47,13 +50,9 @@ def define(values: flags.FlagValues) -> None:
 
 
 def _announce(job: Job) -> None:
-    data, run_dir, backbone = job.data, job.run_dir, job.record.task.backbone
-    tell(f"{data.task().in_words()}; {len(data.test.labels):,} test images. Run folder: {run_dir}")
-    if backbone:
+    tell(f"{inspection.in_brief(job.data)}\nRun folder: {job.run_dir}")
+    if backbone := job.record.task.backbone:
         tell(f"C is trained {origin_in_words(backbone)}. Its licence: {backbone.licence}.")
-    if data.skipped:
-        file, reason = data.skipped[0]
-        tell(f"Skipped {len(data.skipped):,} files, first {file}: {reason}. `inspect` lists all.")
 
 
 def _conclude(summary: dict[str, Any], job: Job) -> None:
@@ -62,6 +61,8 @@ def _conclude(summary: dict[str, Any], job: Job) -> None:
         print(
             f"Trained for {summary['steps']:,} steps in {summary['train_seconds']:.0f} s, {origin}."
         )
+    if "validation_error" in summary:
+        print(f"Validation error: {summary['validation_error']:.2f}%")
     error = summary.get("test_error")
     print("No test split, so no test error." if error is None else f"Test error: {error:.2f}%")
     program, run = options.program(), shlex.quote(str(run_dir))

@@ -1,24 +1,22 @@
 """Data that is already in NumPy arrays: from the Python API, an .npz or a publisher's files."""
 
 import dataclasses
-import zipfile
-import zlib
+import functools
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from r3cgan_tf.data import images as pictures
-from r3cgan_tf.data.dataset import UNLABELLED, Dataset, Split, classes_of, indexed
+from r3cgan_tf.data import tones, words
+from r3cgan_tf.data.dataset import Dataset, Split, classes_of, indexed
 from r3cgan_tf.data.preprocessing import USUAL, Preprocessing, default_size
 from r3cgan_tf.errors import UserError
 
-MAX_NPZ_BYTES = 8 << 30
+_MEASURED = 2000  # images, at most, settle the mapping
 
 
-def as_images(images: ArrayLike, name: str) -> np.ndarray:
-    """[n, h, w] or [n, h, w, c], from 0 to 255 or as floats from 0 to 1, as uint8 [n, h, w, c]."""
+def _shaped(images: ArrayLike, name: str) -> np.ndarray:
     array = np.asarray(images)
     shaped = array[..., None] if array.ndim == 3 else array
     if shaped.ndim != 4 or not 1 <= shaped.shape[3] <= 4 or min(shaped.shape[1:3]) <= 4:
@@ -26,14 +24,42 @@ def as_images(images: ArrayLike, name: str) -> np.ndarray:
             f"{name} has shape {array.shape}. It must be [n, height, width] or "
             "[n, height, width, channels], with 1 to 4 channels and sides over 4."
         )
-    if array.dtype == np.uint8:
-        return shaped
-    top = 255 if array.dtype.kind in "iu" else 1
-    if array.dtype.kind not in "iufb" or not ((array >= 0) & (array <= top)).all():
+    if array.dtype.kind not in "iufb":
+        raise UserError(f"{name} must hold numbers, not {array.dtype}.")
+    return shaped * np.uint8(255) if array.dtype == bool else shaped
+
+
+def _within(array: np.ndarray, low: float, high: float) -> bool:
+    return bool(((array >= low) & (array <= high)).all())
+
+
+def _settled(images: np.ndarray, how: Preprocessing) -> Preprocessing:
+    some = images[:: max(1, len(images) // _MEASURED)]
+    if some.dtype.kind != "f" and (some.dtype == np.uint8 or _within(images, 0, 255)):
+        some = some.astype(np.uint8)
+    return how if how.settled else tones.joined(map(tones.of, some)).settle(how)
+
+
+def as_images(images: ArrayLike, name: str, how: Preprocessing) -> np.ndarray:
+    """[n, h, w] or [n, h, w, c], as uint8 or on the scale of the run's, as uint8 [n, h, w, c]."""
+    array = _shaped(images, name)
+    if array.dtype == np.uint8 or not array.size:
+        return array.astype(np.uint8, copy=False)
+    is_float = array.dtype.kind == "f"
+    own = how.floats if is_float else how.deep
+    low, high = own or (tones.UNIT if is_float else (0, 255))
+    if own:  # a brighter or darker picture is clipped, and one on another scale is a mistake
+        least, most = tones.extremes(array[:: max(1, len(array) // 64)]) or (-np.inf, np.inf)
+        too_small = is_float and high > 16 and 0 <= least < most <= 1
+        fits = 2 * low - high <= least and most <= 2 * high - low and not too_small
+    else:
+        fits = _within(array, low, high)
+    if not fits:
         raise UserError(
-            f"{name} ({array.dtype}) must hold integers from 0 to 255, or floats from 0 to 1."
+            f"{name} ({array.dtype}) must be uint8, or on the training images' scale: "
+            f"{'floats' if is_float else 'integers'} from {low:g} to {high:g}."
         )
-    return (np.rint(shaped * 255.0) if top == 1 else shaped).astype(np.uint8)
+    return tones.eight_bits(array, how) if own or is_float else array.astype(np.uint8)
 
 
 def fitted(images: np.ndarray, size: int, channels: int, how: Preprocessing) -> np.ndarray:
@@ -42,8 +68,7 @@ def fitted(images: np.ndarray, size: int, channels: int, how: Preprocessing) -> 
         return np.ascontiguousarray(images)
     result = np.empty((len(images), size, size, channels), np.uint8)
     for row, image in zip(result, images, strict=True):
-        square = pictures.fit(pictures.to_image(image), size, channels, how)
-        row[:] = np.atleast_3d(np.asarray(square))
+        row[:] = pictures.fit(image, size, channels, how)
     return result
 
 
@@ -60,20 +85,34 @@ class InMemory:
         return fitted(self._images[rows], side, channels, how)
 
 
-def _label_names(labels: ArrayLike, count: int, name: str) -> list[str | None]:
-    array = np.asarray(labels)
+def label_names(labels: ArrayLike, count: int, name: str) -> list[str | None]:
+    """From names, numbers or one-hot rows."""
+    array: np.ma.MaskedArray = np.ma.asarray(labels)
+    if array.ndim == 2 and array.shape[1] > 1 and array.dtype.kind in "iufb":
+        ones = (array == 1).filled(False)
+        if (ones.sum(axis=1) > 1).any() or ((array > 0) & (array != 1)).any():
+            raise UserError(f"{name} has rows that are not one-hot. Give each image one class.")
+        array = np.ma.array(ones.argmax(axis=1), mask=~ones.any(axis=1))
     if array.shape not in ((count,), (count, 1)):
         raise UserError(
             f"{name} has shape {array.shape}. It must hold one class for each of {count} images."
         )
-    values = array.ravel()
-    if values.dtype.kind == "O":
-        values = np.array([UNLABELLED if v is None or v != v else v for v in values])
-    if values.dtype.kind in "US":
-        return [None if v in ("", "-1") else v for v in values.astype(str).tolist()]
-    if values.dtype.kind not in "iufb" or not ((values >= UNLABELLED) & (values % 1 == 0)).all():
-        raise UserError(f"{name} must hold class names or numbers from 0, with -1 for no label.")
-    return [None if v == UNLABELLED else str(int(v)) for v in values.tolist()]
+
+    @functools.cache
+    def named(value: object) -> str | None:
+        if isinstance(value, str | bytes):
+            text = value if isinstance(value, str) else value.decode(errors="replace")
+            return None if words.is_no_class(text) else text
+        text = words.whole_number(str(int(value) if isinstance(value, bool) else value))
+        if value is None or words.is_no_class(text):
+            return None
+        if not text.isdecimal():
+            raise UserError(
+                f"{name} must hold class names or numbers from 0, with -1 for no label."
+            )
+        return text
+
+    return list(map(named, array.ravel().tolist()))  # in which a masked one is None
 
 
 def from_arrays(
@@ -81,45 +120,35 @@ def from_arrays(
     y_train: ArrayLike,
     x_test: ArrayLike | None = None,
     y_test: ArrayLike | None = None,
+    x_validation: ArrayLike | None = None,
+    y_validation: ArrayLike | None = None,
     *,
     size: int | None = None,
     how: Preprocessing = USUAL,
     names: Sequence[str] | None = None,
 ) -> Dataset:
     """Classes are named by their numbers, or by `names`, which the numbers then index."""
-    if (x_test is None) != (y_test is None):
-        raise UserError("Test images and test labels must come together.")
-    images = as_images(x_train, "x_train")
-    labels = _label_names(y_train, len(images), "y_train")
-    test_images = images[:0] if x_test is None else as_images(x_test, "x_test")
-    test_labels = [] if y_test is None else _label_names(y_test, len(test_images), "y_test")
-    if None in test_labels:
-        raise UserError("A test image has no label. Every test image needs one.")
-    classes = classes_of(labels, test_labels)
+    how = _settled(_shaped(x_train, "x_train"), how)
+    images = as_images(x_train, "x_train", how)
+    labels = label_names(y_train, len(images), "y_train")
+    marks = words.wrapped_minus_ones(labels)
+    parts = [(images, [None if label in marks else label for label in labels])]
+    for split, x, y in (("validation", x_validation, y_validation), ("test", x_test, y_test)):
+        if (x is None) != (y is None):
+            raise UserError(f"{split.title()} images and {split} labels must come together.")
+        own = images[:0] if x is None else as_images(x, f"x_{split}", how)
+        parts.append((own, [] if y is None else label_names(y, len(own), f"y_{split}")))
+        if {None, *marks} & set(parts[-1][1]):
+            raise UserError(f"A {split} image has no label. Every {split} image needs one.")
+    classes = classes_of(parts[0][1], parts[1][1] + parts[2][1])
     shape = size or default_size([images.shape[1:3]]), 1 if images.shape[3] < 3 else 3
-    train, test = (
-        Split(fitted(x, *shape, how), indexed(y, classes), originals=InMemory(x))
-        for x, y in ((images, labels), (test_images, test_labels))
+    train, validation, test = (
+        Split(fitted(x, *shape, how), indexed(y, classes), originals=InMemory(x)) for x, y in parts
     )
-    data = Dataset(train, test, classes)
+    notes = tuple(f"The label {mark} is taken for -1, which is no label." for mark in marks)
+    data = Dataset(train, validation, test, classes, how, notes=notes)
     if names is None:
         return data
     if int(classes[-1]) >= len(names):
         raise UserError(f"The data has label {classes[-1]}, but only {len(names)} classes.")
     return dataclasses.replace(data, classes=tuple(names[int(number)] for number in classes))
-
-
-def read_npz(path: Path, size: int | None, how: Preprocessing = USUAL) -> Dataset:
-    keys = ("x_train", "y_train", "x_test", "y_test")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > MAX_NPZ_BYTES:
-            raise ValueError(f"it unpacks to more than the limit of {MAX_NPZ_BYTES >> 30} GB")
-        with np.load(path, allow_pickle=False) as arrays:
-            if not set(keys[:2]) <= set(arrays):
-                raise ValueError(f"it needs x_train and y_train, and has {', '.join(arrays)}")
-            parts = [arrays.get(key) for key in keys]
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        raise UserError(f"Cannot read {path} as an .npz of plain arrays: {error}.") from None
-    return from_arrays(*parts, size=size, how=how)

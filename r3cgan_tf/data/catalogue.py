@@ -12,9 +12,11 @@ import numpy as np
 import platformdirs
 
 from r3cgan_tf.config import LENGTHS
-from r3cgan_tf.data.arrays import from_arrays, read_npz
+from r3cgan_tf.data import sources, twins
+from r3cgan_tf.data.arrays import from_arrays
 from r3cgan_tf.data.dataset import Dataset
-from r3cgan_tf.data.own import folders, layouts
+from r3cgan_tf.data.own import folders, npz
+from r3cgan_tf.data.own.hints import PLACES, Hints
 from r3cgan_tf.data.preprocessing import USUAL, Preprocessing, check_image_size
 from r3cgan_tf.data.public import downloads, facescrub, publishers
 from r3cgan_tf.data.public.class_names import CIFAR10, CIFAR100, DIGITS, FASHION
@@ -28,7 +30,7 @@ def cache_home() -> Path:
 
 
 @dataclass(frozen=True)
-class Request:
+class Request(Hints):
     """The data flags."""
 
     dataset: str  # empty where the data comes as arrays
@@ -38,6 +40,8 @@ class Request:
 
     def __post_init__(self) -> None:
         check_image_size(self.image_size)
+        if (said := self.said()) and (not self.is_path or self.dataset.lower().endswith(".npz")):
+            raise UserError(f"--{next(iter(said))} is for a --dataset of your own image files.")
 
     @property
     def folder(self) -> Path:
@@ -55,7 +59,8 @@ class Request:
         """The same request, good from any working directory."""
         dataset = str(Path(self.dataset).expanduser().absolute()) if self.is_path else self.dataset
         data_dir = str(self.folder.absolute()) if self.data_dir else None
-        return dataclasses.replace(self, dataset=dataset, data_dir=data_dir)
+        paths: dict[str, Any] = folders.located(Path(dataset), self)
+        return dataclasses.replace(self, dataset=dataset, data_dir=data_dir, **paths)
 
     def with_defaults(self, typed: Mapping[str, Any]) -> dict[str, Any]:
         """Adds the settings that come with a named data set."""
@@ -64,14 +69,24 @@ class Request:
             values["minutes"] = 1.0
         return values
 
-    def check_outside(self, run_dir: Path) -> None:
-        """A run inside the data would write to it, and its samples would become training images."""
+    def places(self) -> list[Path]:
+        """The folders and files that are read, and the folders that links in them lead to."""
         if not self.is_path:
-            return
-        path = Path(self.dataset).expanduser().resolve()
-        home = path.parent if path.suffix.lower() in layouts.TABLE_SUFFIXES else path
-        if run_dir.resolve().is_relative_to(home):
-            raise UserError(f"{run_dir} is inside the data, {home}. Give a --run_dir outside it.")
+            return []
+        path = Path(self.dataset).expanduser()
+        home, paths = folders.home_of(path), folders.located(path, self)
+        roots = [home, *(home / text for flag, text in paths.items() if flag in PLACES)]
+        return [each for root in roots for each in (root, *sources.linked_folders(root))]
+
+    def check_outside(self, out: Path, flag: str = "run_dir") -> None:
+        """What is written into the data would be taken for a part of it."""
+        for place in self.places():
+            if any(f(out).is_relative_to(f(place)) for f in (Path.resolve, _absolute)):
+                raise UserError(f"{out} is inside the data, {place}. Put --{flag} outside it.")
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))
 
 
 def _digits(request: Request, how: Preprocessing) -> Dataset:
@@ -136,6 +151,10 @@ NAMED = {
 
 def read(request: Request, how: Preprocessing = USUAL) -> Dataset:
     """The data with every label that it has: for evaluation, and never for training."""
+    return twins.apart(_read(request, how))
+
+
+def _read(request: Request, how: Preprocessing) -> Dataset:
     name, size = request.dataset, request.image_size
     if name in NAMED:
         return NAMED[name].read(request, how)
@@ -147,8 +166,8 @@ def read(request: Request, how: Preprocessing = USUAL) -> Dataset:
             f"--dataset={name} is no file or folder, and none of {', '.join(NAMED)} or tfds:NAME."
         )
     if path.is_file() and path.suffix.lower() == ".npz":
-        return read_npz(path, size, how)
-    return folders.read(path, size, how, cache_home())
+        return npz.read(path, size, how)
+    return folders.read(path, size, how, cache_home(), request)
 
 
 def hide_labels(request: Request, data: Dataset, seed: int) -> Dataset:

@@ -2,8 +2,10 @@
 
 import dataclasses
 import hashlib
+import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -18,6 +20,13 @@ UNLABELLED = -1
 class Skipped(NamedTuple):
     file: str
     reason: str
+
+
+class Twin(NamedTuple):
+    """A training image, and a held-out one with the same pixels."""
+
+    train: str
+    test: str
 
 
 class Originals(Protocol):
@@ -36,7 +45,7 @@ class Split(NamedTuple):
 
     images: np.ndarray
     labels: np.ndarray
-    files: Sequence[str] = ()  # where the images came from files
+    files: Sequence[str] = ()  # where the images came from files, or some rows were dropped
     originals: Originals | None = None
 
     def shapes(self) -> Sequence[Sequence[int]]:
@@ -49,13 +58,59 @@ class Split(NamedTuple):
         assert self.originals
         return self.originals.pixels(rows, shape[0], shape[2], how)
 
+    def name(self, row: int | np.integer) -> str:
+        """Its file; or its row, in the arrays that were given."""
+        return self.files[int(row)] if self.files else str(row)
+
+    def digests(self) -> np.ndarray:
+        """A number for each image, by its pixels."""
+        own = (hashlib.sha256(image).digest()[:8] for image in np.asarray(self.images))
+        return np.frombuffer(b"".join(own), "<u8")
+
+    def fingerprint(self, more: object = ()) -> str:
+        digest = hashlib.sha256(repr((self.images.shape, more)).encode())
+        digest.update(np.ascontiguousarray(self.labels).data)
+        digest.update(np.ascontiguousarray(self.images).data)
+        return digest.hexdigest()
+
+    def only(self, rows: np.ndarray) -> "Split":
+        if len(rows) == len(self.labels):
+            return self
+        originals = self.originals and _Rows(self.originals, rows)
+        names = [self.name(row) for row in rows]
+        return Split(_taken(self.images, rows), self.labels[rows], names, originals)
+
+
+class _Rows:
+    def __init__(self, originals: Originals, rows: np.ndarray) -> None:
+        self._originals, self._rows = originals, rows
+
+    def shapes(self) -> Sequence[Sequence[int]]:
+        return self._originals.shapes()
+
+    def pixels(self, rows: np.ndarray, side: int, channels: int, how: Preprocessing) -> np.ndarray:
+        return self._originals.pixels(self._rows[rows], side, channels, how)
+
+
+def _taken(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Those that are on the disk stay there, in a file that ends with the process."""
+    if not (isinstance(images, np.memmap) and images.filename and len(rows)):
+        return images[rows]
+    with tempfile.TemporaryFile(dir=Path(images.filename).parents[1]) as file:
+        kept = np.memmap(file, np.uint8, "w+", shape=(len(rows), *images.shape[1:]))
+    return np.take(images, rows, axis=0, out=kept, mode="clip")
+
 
 @dataclass(frozen=True)
 class Dataset:
     train: Split
-    test: Split  # may be empty
+    validation: Split  # this and the next may be empty
+    test: Split
     classes: tuple[str, ...]
+    preprocessing: Preprocessing
     skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()  # what was understood, in words
+    twins: tuple[Twin, ...] = ()
 
     def counts(self, split: Split) -> list[int]:
         labels = split.labels[split.labels != UNLABELLED]
@@ -67,10 +122,7 @@ class Dataset:
 
     def fingerprint(self) -> str:
         """A hash of all that training sees."""
-        digest = hashlib.sha256(repr((self.train.images.shape, self.classes)).encode())
-        digest.update(np.ascontiguousarray(self.train.labels).data)
-        digest.update(np.ascontiguousarray(self.train.images).data)
-        return digest.hexdigest()
+        return self.train.fingerprint(self.classes)
 
     def keep_labels(self, count: int, seed: int) -> "Dataset":
         """Keeps `count` labels, as evenly over the classes as it divides, and forgets the rest."""

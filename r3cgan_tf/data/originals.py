@@ -23,16 +23,16 @@ class Files:
         found = []
         for name in self._names[:: max(1, len(self._names) // _SAMPLE)]:
             with contextlib.suppress(images.UnreadableImage):
-                found.append(images.open_image(self._read(name)).size)
+                found.append(images.size_of(self._read(name)))
         return found
 
     def pixels(self, rows: np.ndarray, side: int, channels: int, how: Preprocessing) -> np.ndarray:
         decode = functools.partial(self._decode, side, channels, how)
         with ThreadPoolExecutor(loky.cpu_count()) as pool:
-            content = b"".join(pool.map(decode, (self._names[row] for row in rows)))
-        return np.frombuffer(content, np.uint8).reshape(-1, side, side, channels)
+            found = list(pool.map(decode, (self._names[row] for row in rows)))
+        return np.array(found, np.uint8).reshape(-1, side, side, channels)
 
-    def _decode(self, side: int, channels: int, how: Preprocessing, name: str) -> bytes:
+    def _decode(self, side: int, channels: int, how: Preprocessing, name: str) -> np.ndarray:
         try:
             return images.decode(self._read(name), side, channels, how)
         except images.UnreadableImage as error:

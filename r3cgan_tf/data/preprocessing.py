@@ -1,8 +1,9 @@
 """How a picture becomes a run's pixels. A run stores this, and keeps it when defaults change."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 from r3cgan_tf.errors import UserError
 
@@ -10,21 +11,31 @@ MIN_SIZE, MAX_SIZE = 8, 128
 
 _PHOTO_SIZE = 64
 
+Range = tuple[float, float]  # the levels that become black and white
+
 
 @dataclass(frozen=True)
 class Preprocessing:
-    crop: str  # "centre" keeps the centre square; "none" squeezes the whole picture
-    deep_bits: int  # of grey that is deeper than 8 bits, so many are taken to be in use
-    background: int  # the grey level under what is transparent
-    fingerprint: str  # how data is recognised again: "pixels" hashes all that training sees
+    crop: str = "none"  # "centre" keeps the centre square; "none" squeezes the whole picture
+    background: int = 255  # the grey level under what is transparent
+    deep: Range | None = None  # of integers over 8 bits, if training had any
+    floats: Range | None = None
+    settled: bool = True  # if not, the training images are yet to decide the three above
+    twins_leave: str = "training"  # or "test": the split that loses an image which is in both
+    fingerprint: str = "pixels"  # how data is recognised again: a hash of all that training sees
 
     def __post_init__(self) -> None:
-        levels = 8 <= self.deep_bits <= 16 and 0 <= self.background <= 255
-        if not (levels and self.crop in ("centre", "none") and self.fingerprint == "pixels"):
+        known = self.crop in ("centre", "none") and self.twins_leave in ("training", "test")
+        if not (known and 0 <= self.background <= 255 and self.fingerprint == "pixels"):
             raise ValueError(f"this release does not know {self}")
 
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Self:
+        values: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in stored.items()}
+        return cls(**values)
 
-USUAL = Preprocessing(crop="none", deep_bits=16, background=255, fingerprint="pixels")
+
+USUAL = Preprocessing(settled=False)
 
 
 def check_image_size(size: int | None) -> None:

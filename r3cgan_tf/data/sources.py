@@ -1,9 +1,10 @@
 """A folder or a zip file, seen as a list of files with relative names."""
 
 import hashlib
+import itertools
 import os
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -14,10 +15,9 @@ MAX_FILE_BYTES = 256 << 20
 MAX_ZIP_BYTES = 64 << 30
 MAX_ZIP_RATIO = 200  # image files hardly compress
 
-# The last few cannot be decoded. They are here to be reported as skipped, not passed over.
 _IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif"),
-    *(".pgm", ".ppm", ".pbm", ".pnm", ".avif", ".heic", ".heif", ".jxl", ".jp2"),
+    *(".pgm", ".ppm", ".pbm", ".pnm", ".avif", ".heic", ".heif", ".hif", ".jp2"),
 )
 _TOO_LARGE = f"over the limit of {MAX_FILE_BYTES >> 20} MB for a file"
 
@@ -63,29 +63,42 @@ class Folder:
                 yield prefix + name
 
     def read(self, name: str) -> bytes:
-        path = self._root + name
-        try:
-            size = os.stat(path).st_size
-            if size > MAX_FILE_BYTES:
-                raise UnreadableImage(_TOO_LARGE)
-            if not size:  # also a pipe or a device, which could block
-                return b""
-            with open(path, "rb", buffering=0) as file:
-                return file.read()
-        except OSError as error:
-            raise UnreadableImage(f"cannot be opened: {error.strerror}") from None
+        return read_file(self._root + name)
 
     def stamp(self, names: Iterable[str]) -> str:
-        digest = hashlib.sha256()
-        for name in names:
-            try:
-                stat = os.stat(self._root + name)
-                digest.update(
-                    b"%a %d %d %d" % (name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-                )
-            except OSError:
-                digest.update(b"%a" % name)
-        return digest.hexdigest()
+        return _stamp(self._root, names)
+
+
+def linked_folders(path: Path) -> list[Path]:
+    found = []
+    for home, names, _ in os.walk(path):
+        names[:] = itertools.filterfalse(_is_clutter, names)
+        found += [each for name in names if (each := Path(home, name)).is_symlink()]
+    return found
+
+
+def read_file(path: str) -> bytes:
+    try:
+        size = os.stat(path).st_size
+        if size > MAX_FILE_BYTES:
+            raise UnreadableImage(_TOO_LARGE)
+        if not size:  # also a pipe or a device, which could block
+            return b""
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError as error:
+        raise UnreadableImage(f"cannot be opened: {error.strerror}") from None
+
+
+def _stamp(root: str, names: Iterable[str], more: str = "") -> str:
+    digest = hashlib.sha256(more.encode())
+    for name in names:
+        try:
+            stat = os.stat(root + name)
+            digest.update(b"%a %d %d %d" % (name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+        except OSError:
+            digest.update(b"%a" % name)
+    return digest.hexdigest()
 
 
 class Zip:
@@ -118,7 +131,8 @@ class Zip:
         return iter(sorted(self._members, key=lambda name: name.split("/")))
 
     def read(self, name: str) -> bytes:
-        member = self._members[name]
+        if not (member := self._members.get(name)):
+            raise UnreadableImage("not in the zip file")
         if member.file_size > MAX_FILE_BYTES:
             raise UnreadableImage(_TOO_LARGE)
         # Python bounds what it unpacks only for these two.
@@ -135,9 +149,34 @@ class Zip:
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
-def open_source(path: Path) -> Source:
+class WithOutside:
+    """A source, and files elsewhere on the disk, whose names are their absolute paths."""
+
+    def __init__(self, inner: Source, folders: Sequence[str]) -> None:
+        self.path, self._inner, self._folders = inner.path, inner, folders
+
+    def names(self) -> Iterator[str]:
+        outside = (f"{f}/{name}" for f in self._folders for name in Folder(Path(f)).names())
+        return itertools.chain(self._inner.names(), dict.fromkeys(outside))
+
+    def read(self, name: str) -> bytes:
+        return read_file(name) if os.path.isabs(name) else self._inner.read(name)
+
+    def stamp(self, names: Iterable[str]) -> str:
+        names = list(names)
+        inside = self._inner.stamp(name for name in names if not os.path.isabs(name))
+        if not self._folders:
+            return inside
+        return _stamp("", filter(os.path.isabs, names), inside + ascii(names))
+
+
+def open_source(path: Path, outside: Sequence[str] = ()) -> Source:
+    return WithOutside(_open(path), outside)
+
+
+def _open(path: Path) -> Source:
     if path.is_dir():
         return Folder(path)
     if path.suffix.lower() == ".zip":
         return Zip(path)
-    raise UserError(f"{path} is not a folder, a .zip, an .npz or a .csv of labels.")
+    raise UserError(f"{path} is not a folder, a .zip, an .npz or a table of labels.")

@@ -33,19 +33,22 @@ def _parse(text: str, delimiter: str) -> list[Row]:
     return [row for row in rows if any(row.cells)]
 
 
-def read_rows(content: bytes, name: str, is_key: Callable[[str], bool]) -> list[Row]:
-    """The rows that are not empty. The delimiter is the one that sets most keys apart."""
+def as_string(content: bytes, name: str) -> str:
     try:
-        text, _ = webencodings.decode(content, "utf-8", errors="strict")
+        return str(webencodings.decode(content, "utf-8", errors="strict")[0])
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise UserError(f'{name}, line {line}, is not UTF-8. Save it as "CSV UTF-8".') from None
+
+
+def read_rows(text: str, name: str, is_key: Callable[[str], bool]) -> list[Row]:
+    """The rows that are not empty. The delimiter is the one that sets most keys apart."""
 
     def keyed(delimiter: str) -> int:
         rows = _parse(text[: 1 << 18], delimiter)
         return sum(len(row.cells) > 1 and any(map(is_key, row.cells)) for row in rows)
 
     try:
-        return _parse(text, max(",;\t|", key=keyed))
+        return _parse(text, max(",;\t|" + " " * name.lower().endswith(".txt"), key=keyed))
     except csv.Error as error:
         raise UserError(f"{name} is not a table ({error}). Look for a lone quote mark.") from None

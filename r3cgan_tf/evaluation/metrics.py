@@ -1,13 +1,15 @@
 """Everything that `evaluate` measures, and the metrics.json that keeps it."""
 
+import hashlib
 from typing import Any
 
 import numpy as np
 
 from r3cgan_tf.config import origin_in_words
 from r3cgan_tf.data.dataset import Dataset, Split
+from r3cgan_tf.data.words import HELD_OUT, TEST, VALIDATION
 from r3cgan_tf.errors import Unavailable
-from r3cgan_tf.evaluation import neighbours
+from r3cgan_tf.evaluation import held_out, neighbours
 from r3cgan_tf.evaluation.plan import Plan
 from r3cgan_tf.evaluation.sample_scores import Scorer, class_mix
 from r3cgan_tf.inference.model import Model
@@ -23,9 +25,17 @@ _PIXEL_SAMPLES = 1000
 
 def measure(model: Model, data: Dataset, plan: Plan) -> Metrics:
     sampler, name = model.sampler, f"--method={model.record.method}"
-    found: Metrics = {"step": model.step, "classes": list(model.classes)}
+    found: Metrics = {"step": model.step, "weights_sha256": model.digest}
+    found |= {"classes": list(model.classes), "data_sha256": _digest(data)}
+    tests, data = len(data.test.labels), held_out.unseen(data, model.seen)
     found["origin"] = origin_in_words(model.record.task.backbone)
     by_extractor, left_out = {}, []
+    if moved := tests - len(data.test.labels):
+        left_out.append(f"{moved:,} test images, which the run had trained on.")
+    if model.classifies and len(data.validation.labels):
+        found |= held_out.figures(
+            VALIDATION, data.validation, model.predictor.likeliest(data.validation)
+        )
     if not model.classifies:
         left_out.append(f"The test error: {name} trains its classifier in a later stage.")
     elif len(data.test.labels):
@@ -48,11 +58,7 @@ def measure(model: Model, data: Dataset, plan: Plan) -> Metrics:
 def _of_classifier(predictor: Predictor, test: Split) -> Metrics:
     said, confusion = predictor.likeliest(test), np.zeros([len(predictor.classes)] * 2)
     np.add.at(confusion, (test.labels, said), 1)
-    return {
-        "test_error": round(100 * float(np.mean(said != test.labels)), 2),
-        "test_images": len(said),
-        "confusion": confusion.astype(int).tolist(),
-    }
+    return held_out.figures(TEST, test, said) | {"confusion": confusion.astype(int).tolist()}
 
 
 def _of_pixels(model: Model, sampler: Sampler, data: Dataset, plan: Plan) -> Metrics:
@@ -75,25 +81,47 @@ def _of_pixels(model: Model, sampler: Sampler, data: Dataset, plan: Plan) -> Met
     return {"generated_accuracy": round(accuracy, 2), "near_copies": copies}
 
 
-def stored(folder: RunFolder, step: int) -> Metrics | None:
-    """What was measured earlier, if it was of these weights."""
-    found = files.read_json(folder.metrics)
-    return found if found and found.get("step") == step else None
+def _digest(data: Dataset) -> str:
+    parts = data.train, data.validation, data.test
+    return hashlib.sha256("".join(split.fingerprint() for split in parts).encode()).hexdigest()
+
+
+def stored(folder: RunFolder, model: Model, data: Dataset) -> Metrics | None:
+    """What was measured earlier, if it was of these weights and this data."""
+    found = files.read_json(folder.metrics) or {}
+    facts = found.get("weights_sha256"), found.get("data_sha256")
+    return found if facts == (model.digest, _digest(data)) else None
 
 
 def store(folder: RunFolder, found: Metrics) -> Metrics:
-    """Other extractors' figures for the same weights stay: they may have taken hours."""
-    earlier = (stored(folder, found["step"]) or {}).get("extractors", {})
-    merged = found | {"extractors": earlier | found["extractors"]}
-    files.write_json(folder.metrics, merged)
+    """What could not be measured again stays: it may have taken hours, or its images be gone."""
+    earlier, merged = files.read_json(folder.metrics) or {}, dict(found)
+    same = all(earlier.get(key, found[key]) == found[key] for key in ("step", "weights_sha256"))
+    if same:
+        merged["extractors"] = earlier.get("extractors", {}) | found["extractors"]
+    others = earlier.get("of_other_weights", [])
+    for split in (s for s in HELD_OUT if f"{s}_error" in earlier and f"{s}_error" not in found):
+        keys = (f"{split}_{end}" for end in ("error", "images", "sha256"))
+        own = {
+            key: earlier[key] for key in (*keys, "confusion" * (split == TEST)) if key in earlier
+        }
+        if same:
+            merged |= own | {f"{split}_is_gone": True}
+        else:
+            others.append({"step": earlier.get("step"), **own})
+    files.write_json(
+        folder.metrics, merged := merged | ({"of_other_weights": others} if others else {})
+    )
     return merged
 
 
 def headlines(found: Metrics) -> list[tuple[str, str]]:
     """Each figure in words: a title and a value."""
     rows = [("C was trained", found.get("origin", origin_in_words(None)))]
-    if "test_error" in found:
-        rows += [("Test error", f"{found['test_error']:.2f}% of {found['test_images']:,} images")]
+    for split in (each for each in HELD_OUT[::-1] if f"{each}_error" in found):
+        error = f"{found[f'{split}_error']:.2f}% of {found[f'{split}_images']:,} images"
+        gone = ", which are no longer in the data" * found.get(f"{split}_is_gone", False)
+        rows += [(f"{split.title()} error", error + gone)]
     if "generated_accuracy" in found:
         rows += [("Samples that C puts in their class", f"{found['generated_accuracy']:.1f}%")]
     if copies := found.get("near_copies"):

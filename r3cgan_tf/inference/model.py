@@ -1,6 +1,7 @@
 """A trained run, as users and commands hold it. It imports no framework until it has a run."""
 
 import functools
+import hashlib
 import math
 import os
 from collections.abc import Iterator, Mapping
@@ -34,13 +35,14 @@ class Model:
         checkpoint: Checkpoint,
         summary: dict[str, Any] | None,
         given: Mapping[str, Any],
+        seen: np.ndarray | None = None,
     ) -> None:
         runtime.start()
         from r3cgan_tf.inference import rebuilding
         from r3cgan_tf.inference.predictor import Predictor
         from r3cgan_tf.inference.sampler import Sampler
 
-        self.record, self.summary, self._given = record, summary, given
+        self.record, self.summary, self._given, self.seen = record, summary, given, seen
         self.classes, self.shape = record.task.names, record.task.shape
         self._position, self.step = checkpoint.position, checkpoint.position.step
         self.classifies = checkpoint.position.classifies
@@ -62,10 +64,12 @@ class Model:
     def open(cls, run_dir: PathLike, given: Mapping[str, Any] | None = None) -> "Model":
         folder = RunFolder(Path(run_dir))
         record, summary, checkpoint = folder.record(), folder.result(), folder.trained()
+        step = checkpoint.position.step
+        if summary and summary.get("steps", step) != step:  # its last checkpoint is damaged
+            summary = None
         if summary is None:
-            step = checkpoint.position.step
             tell(f"The run in {run_dir} is not finished. Using its weights of step {step:,}.")
-        return cls(record, checkpoint, summary, given or {})
+        return cls(record, checkpoint, summary, given or {}, folder.seen())
 
     @property
     def predictor(self) -> "Predictor":
@@ -78,6 +82,14 @@ class Model:
         from r3cgan_tf.inference import rebuilding
 
         return rebuilding.whole_method(self.record, self._arrays(), self._given)
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Of the served weights."""
+        found = hashlib.sha256()
+        for _, variable in sorted(self._served.items()):
+            found.update(np.ascontiguousarray(variable.numpy()).data)
+        return found.hexdigest()
 
     def checked_sampler(self, *, by_class: bool = False) -> "Sampler":
         name = f"--method={self.record.method}"
@@ -127,10 +139,13 @@ class Model:
         """Writes a new run folder, for `load`, `--init_from` and every command but `train`."""
         self._check_classifier()
         folder = RunFolder(Path(run_dir))
+        self.record.request.check_outside(folder.path)
         if folder.config.exists():
             raise UserError(f"{run_dir} already holds a run. Save into a new folder.")
         with folder.claimed(self.record):
             folder.write(self.record)
+            if self.seen is not None:
+                folder.write_seen(self.seen)
             folder.save(Checkpoint(self._position, self._arrays()))
             files.write_json(folder.summary, self.summary or {})
 
@@ -138,6 +153,7 @@ class Model:
         """Writes a SavedModel into the next numbered folder of `out`, and returns that folder."""
         if runtime.backend() != "tensorflow":
             raise UserError("Exporting needs TensorFlow. Save the model, and run `r3cgan export`.")
+        self.record.request.check_outside(Path(out), "out")
         from r3cgan_tf.export.saved_model import export
 
         return export(self.predictor, self.sampler, Path(out))

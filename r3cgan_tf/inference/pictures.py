@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from PIL import Image
 
-from r3cgan_tf.data.images import to_image
+from r3cgan_tf.data.tones import to_image
 from r3cgan_tf.inference.sampler import Sampler, truncated
 
 COLUMNS = 10

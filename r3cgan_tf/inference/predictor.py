@@ -54,7 +54,7 @@ class Predictor:
             self._labels = self._labels.astype(np.int64)
 
     def predict(self, images: ArrayLike) -> Predictions:
-        found = self.probabilities(as_images(images, "images"))
+        found = self.probabilities(as_images(images, "images", self.preprocessing))
         return Predictions(self._labels[found.argmax(axis=1)], found.max(axis=1), found)
 
     def probabilities(self, pixels: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from r3cgan_tf.data.tables import as_text
 from r3cgan_tf.evaluation.plan import Plan
 from r3cgan_tf.inference.sampler import Sampler
 from r3cgan_tf.report import charts
-from r3cgan_tf.support import files
+from r3cgan_tf.support import files, outputs
 
 Figures = Mapping[str, float]
 
@@ -80,9 +80,9 @@ def write(
             sheet[-1].append(round(statistics.stdev(values), 5) if len(values) > 1 else "")
         sheet[-1].append(origin)
     markdown = "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{caption}\n"
-    with files.replacing(out / "comparison.md", "w", encoding="utf-8") as file:
+    with outputs.writing_text(out / "comparison.md") as file:
         file.write(markdown)
-    with files.replacing(out / "comparison.csv", "w", encoding="utf-8", newline="") as file:
+    with outputs.writing_text(out / "comparison.csv") as file:
         csv.writer(file, lineterminator="\n").writerows(sheet)
     if panels := {_TITLES.get(key, key): columns[key] for key in _PLOTTED if key in columns}:
         with files.replacing(out / "comparison.png") as file:

@@ -21,6 +21,7 @@ from r3cgan_tf.runs.folder import RunFolder
 _CURVES = {
     "D1's loss": "discriminators/d1_",
     "C's accuracy on generated images, %": "metrics/generated_accuracy",
+    "Validation error, %": "metrics/validation_error",
     "Test error, %": "metrics/test_error",
 }
 _MATRIX_CLASSES, _LISTED_CONFUSIONS = 25, 20

@@ -50,6 +50,7 @@ class RunFolder:
         self.config, self.summary = path / "config.json", path / "summary.json"
         self.samples, self.checkpoints = path / "samples.png", path / "checkpoints"
         self.metrics, self.report = path / "metrics.json", path / "report.html"
+        self._seen = path / "trained_on.npy"
 
     def record(self) -> Record:
         if not self.config.is_file():
@@ -83,6 +84,19 @@ class RunFolder:
 
     def write(self, record: Record) -> None:
         files.write_json(self.config, record.as_config())
+
+    def seen(self) -> np.ndarray | None:
+        """The `Split.digests` of the training images."""
+        try:
+            return np.asarray(np.load(self._seen, allow_pickle=False))
+        except FileNotFoundError:
+            return None
+        except (ValueError, EOFError) as error:
+            raise UserError(f"{self._seen} is damaged: {error}. Delete it.") from None
+
+    def write_seen(self, digests: np.ndarray) -> None:
+        with files.replacing(self._seen) as file:
+            np.save(file, digests, allow_pickle=False)
 
     def saved(self) -> list[Path]:
         return sorted(self.checkpoints.glob("step-*.npz"), reverse=True)

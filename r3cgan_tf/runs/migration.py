@@ -8,12 +8,7 @@ import numpy as np
 
 from r3cgan_tf.methods import registry
 
-_FORMAT_1_PREPROCESSING = {
-    "crop": "centre",
-    "deep_bits": 16,
-    "background": 255,
-    "fingerprint": "pixels",
-}
+_FORMAT_1_PREPROCESSING = {"crop": "centre", "background": 255, "fingerprint": "pixels"}
 # Format 1 did not store the preset's name. These settings are each different in all three.
 _FORMAT_1_PRESETS: dict[str, dict[Any, str]] = {
     "networks": {"paper": "paper", "compact": "cpu", "residual": "gpu"},
@@ -31,8 +26,15 @@ _FORMAT_1_LIMITED = {
 
 
 def config(stored: Mapping[str, Any]) -> Mapping[str, Any]:
-    if stored["format"] > 1:
+    if stored["format"] > 3:
         return stored
+    stored = _format_1(stored) if stored["format"] == 1 else stored
+    how = {key: value for key, value in stored["preprocessing"].items() if key != "deep_bits"}
+    # Such a run has trained on any image that is also in its test split.
+    return {**stored, "preprocessing": how | {"twins_leave": "test"}}
+
+
+def _format_1(stored: Mapping[str, Any]) -> Mapping[str, Any]:
     old, method = stored["settings"], stored["settings"]["method"]
     preset = statistics.mode(
         names[old[key]] for key, names in _FORMAT_1_PRESETS.items() if old[key] in names

@@ -13,7 +13,7 @@ from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.data.preprocessing import Preprocessing
 from r3cgan_tf.runs import migration
 
-FORMAT = 3
+FORMAT = 4
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Record:
             raise ValueError("a newer release wrote it; upgrade r3cgan")
         values = {k: v for k, v in migration.config(config).items() if k != "format"}
         values["task"] = Task.of(values["task"])
-        values["preprocessing"] = Preprocessing(**values["preprocessing"])
+        values["preprocessing"] = Preprocessing.of(values["preprocessing"])
         values["request"] = Request(**values["request"])
         record = cls(**values)
         if not isinstance(record.settings["method"], str):

@@ -17,14 +17,17 @@ _MAX_NAME_BYTES = 200
 
 
 @contextlib.contextmanager
-def replacing(path: Path, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]:
+def replacing(
+    path: Path, mode: str = "wb", *, durable: bool = True, **options: Any
+) -> Iterator[IO[Any]]:
     """Opens a file that takes the place of `path` only if the block ends well."""
     partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
     try:
         with partial.open(mode, **options) as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -110,7 +110,9 @@ class KerasTrainer(Trainer):
         """A copy of the networks as they are now: to predict, sample, save and export."""
         step = int(self.steps_taken.numpy())
         values = self.settings.values() | dict.fromkeys(LENGTHS, 0) | {"steps": step}
-        record = Record(values, {}, self.method.task, preprocessing.USUAL, "", Request(""), None)
+        record = Record(
+            values, {}, self.method.task, preprocessing.Preprocessing(), "", Request(""), None
+        )
         begun = step > 0 and self.method.classifies_in(int(self.last_stage.numpy()))
         arrays = {name: each.numpy() for name, each in self.method.variables().items()}
         checkpoint = Checkpoint(Position(step, classifies=begun), arrays)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from r3cgan_tf.data.own.layouts import NO_CLASS
+from r3cgan_tf.data.words import NO_CLASS
+from r3cgan_tf.evaluation import held_out
 from r3cgan_tf.evaluation.sample_scores import Scorer
 from r3cgan_tf.inference import pictures
 from r3cgan_tf.inference.predictor import Predictor
@@ -64,7 +65,8 @@ class Monitor(Watcher):
         self.bar = progress_bar("compiling", total=1.0, bar_format=_BAR, delay=0, miniters=0)
         # On a CPU, a backbone would take minutes of the run over the test split.
         cheap = not task.backbone or runtime.has_accelerator()
-        self._tests_often = cheap and len(job.data.test.labels) > 0
+        self._held_out = held_out.unseen(job.data, self.folder.seen())
+        self._tests_often = cheap and bool(held_out.splits(self._held_out))
         self._compile()
         self._logged: dict[str, list[float]] = collections.defaultdict(list)
         self._status, self._told_of_collapse = "", False
@@ -128,11 +130,16 @@ class Monitor(Watcher):
         step = position.step
         self.driver.sync()
         scores = self._draw(self.sampler, step, classes) if self.sampler else {}
-        tests = self._tests_often if test_images else len(self.job.data.test.labels)
-        if tests and position.classifies:
-            error = self.predictor.error_percent(self.job.data.test, test_images)
-            self.events.scalars(step, {"metrics/test_error": error})
-            self._status, scores["test_error"] = f", test error {error:.1f}%", round(error, 2)
+        if not position.classifies or (test_images and not self._tests_often):
+            return scores
+        for name, split in reversed(held_out.splits(self._held_out).items()):
+            if test_images:
+                error = self.predictor.error_percent(split, test_images)
+            else:
+                scores |= held_out.figures(name, split, self.predictor.likeliest(split))
+                error = scores[f"{name}_error"]
+            self.events.scalars(step, {f"metrics/{name}_error": error})
+            self._status = f", {name} error {error:.1f}%"
         return scores
 
     def _draw(self, sampler: Sampler, step: int, classes: int | None) -> dict[str, Any]:

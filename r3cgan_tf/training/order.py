@@ -65,6 +65,10 @@ def prepare(order: Order, cluster: Cluster) -> tuple[Path, Record, Dataset]:
     if run_dir and record:
         return _resumed(order, typed, run_dir, record)
     old = stored(Path(typed["init_from"]) if order.init_from else None)
+    if order.init_from and not old:
+        raise UserError(
+            f"--init_from={order.init_from} is not a run folder: it has no config.json."
+        )
     run_dir, record, data = _new(order, typed, old)
 
     def planned() -> str:
@@ -108,9 +112,10 @@ def _new(order: Order, typed: dict[str, Any], old: Record | None) -> tuple[Path,
     """One that starts from an `old` run's weights needs its networks and its preprocessing."""
     request, seed = order.request, typed.get("seed", Settings.seed)
     how, given = (old.preprocessing, old.given) if old else (preprocessing.USUAL, {})
+    how = dataclasses.replace(how, twins_leave=preprocessing.USUAL.twins_leave)
     data = catalogue.hide_labels(request, order.read(request, how), seed)
     origin = data.fingerprint(), request.found(), typed.get("init_from")
-    record = Record(_todays(order, typed), typed, data.task(), how, *origin, given)
+    record = Record(_todays(order, typed), typed, data.task(), data.preprocessing, *origin, given)
     digest = hashlib.sha256(ascii((sorted(typed.items()), record.fingerprint)).encode()).digest()
     return order.run_dir or _default_folder(order, digest), record, data
 

@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from r3cgan_tf.data.words import HELD_OUT
 from r3cgan_tf.errors import UserError
+from r3cgan_tf.evaluation import held_out
+from r3cgan_tf.inference.model import Model
 from r3cgan_tf.methods import registry
 from r3cgan_tf.runs.folder import Checkpoint, RunFolder
 from r3cgan_tf.runs.record import Record
@@ -33,7 +36,7 @@ def train(job: Job) -> dict[str, Any]:
             summary = folder.result()
         if cluster.from_chief([summary is not None])[0]:
             tell(f"The run in {job.run_dir} is already finished.")
-            return summary or {}
+            return _brought_up_to_date(summary, job) if summary else {}
         runtime.start()
         from r3cgan_tf.training.loop import Loop
 
@@ -41,6 +44,8 @@ def train(job: Job) -> dict[str, Any]:
             loop = Loop(job, old_weights)
             if cluster.is_chief:  # only now, so that networks that are refused leave no run behind
                 folder.write(loop.record)
+                if not folder.saved():
+                    folder.write_seen(_seen(job))
             summary = loop.run()
             if cluster.is_chief and summary:
                 files.write_json(folder.summary, summary)
@@ -51,6 +56,26 @@ def train(job: Job) -> dict[str, Any]:
             ) from None
         cluster.total([0])  # a worker that left now would look lost to the chief
         return summary if cluster.is_chief and summary else {}
+
+
+def _seen(job: Job) -> np.ndarray:
+    """With those of the run that it starts from."""
+    earlier = RunFolder(Path(job.record.init_from)).seen() if job.record.init_from else None
+    own = job.data.train.digests()
+    return np.unique(own) if earlier is None else np.union1d(own, earlier)
+
+
+def _brought_up_to_date(summary: dict[str, Any], job: Job) -> dict[str, Any]:
+    """The held-out images may have changed since the run ended."""
+    folder = RunFolder(job.run_dir)
+    data = held_out.unseen(job.data, folder.seen())
+    if not held_out.are_current(summary, data):
+        model = Model.open(job.run_dir, job.given)
+        summary = summary | held_out.errors(model.predictor, data)
+        if model.summary:  # which is of these weights
+            files.write_json(folder.summary, summary)
+    gone = set(HELD_OUT) - set(held_out.splits(data))
+    return {key: value for key, value in summary.items() if key.partition("_")[0] not in gone}
 
 
 def _check_same_job(job: Job) -> None:

@@ -1,124 +1,109 @@
-"""labels.csv: which column is which, and which image each row means."""
+"""What one table says of the images: the class of each, and its split."""
 
 import functools
 import posixpath
 import re
-from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
-from r3cgan_tf.data import tables
+from r3cgan_tf.data import tables, words
 from r3cgan_tf.data.dataset import Skipped
-from r3cgan_tf.data.own.layouts import Labels, class_name, composed, role
-from r3cgan_tf.data.sources import is_image
+from r3cgan_tf.data.own import json_labels
+from r3cgan_tf.data.own.columns import Columns, cell, truth
+from r3cgan_tf.data.own.file_names import Images
+from r3cgan_tf.data.own.hints import Hints
 from r3cgan_tf.data.tables import Row
 from r3cgan_tf.errors import UserError
 
-_CLASS_HEADER = re.compile(r"(class|label|category|target)(e?s|[ _]?name)?", re.IGNORECASE)
-# What pandas, R and spreadsheets write into a cell with no value, and this product's own -1.
-_NO_CLASS = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "-1")
+SUFFIXES = (".csv", ".tsv", ".txt", *json_labels.SUFFIXES)
+
+Labels = dict[str, str | None]  # by file name
+
+_SEVERAL = re.compile(r"""\[.*,.*\]|\{["']choices["']:.*""")
 
 
-def _parts(path: str) -> list[str]:
-    return [part for part in composed(path).replace("\\", "/").split("/") if part not in ("", ".")]
+class Table(NamedTuple):
+    name: str
+    header: list[str]
+    labels: Labels  # empty if no one column gives the class
+    splits: dict[str, str]
+    missing: list[Skipped]  # rows whose image is not there
+    sure: bool  # whether the header or the values say that this is the class
+    choices: str  # the columns that could be the class, in words
 
 
-class Images:
-    """Finds the images that a cell can mean, by the longest ending that the two paths share."""
-
-    def __init__(self, names: list[str], prefix: str) -> None:
-        self._prefix = prefix
-        self._by_file: dict[str, list[str]] = defaultdict(list)
-        for name in names:
-            file = _parts(name)[-1].casefold()
-            self._by_file[file].append(name)
-            self._by_file[posixpath.splitext(file)[0]].append(name)
-        self._exact = {composed(name[len(prefix) :]): name for name in names}
-
-    def meant_by(self, cell: str) -> list[str]:
-        if not (parts := _parts(tables.from_text(cell))):
-            return []
-        for start in range(max(1, len(parts) - 1)):
-            if exact := self._exact.get("/".join(parts[start:])):
-                return [exact]
-        folders = [part.casefold() for part in parts[-2::-1]]
-        depths = {}
-        for name in self._by_file.get(parts[-1].casefold(), ()):
-            own = [part.casefold() for part in _parts(name[len(self._prefix) :])[-2::-1]]
-            if all(a == b for a, b in zip(own, folders, strict=False)):
-                depths[name] = min(len(own), len(folders))
-        return [name for name, depth in depths.items() if depth == max(depths.values())]
+def split_in_name(name: str) -> str | None:
+    """As in test.csv or val_annotations.txt."""
+    hint = words.hint(posixpath.splitext(posixpath.basename(name))[0])
+    return hint.role if hint and hint.role in (words.TRAIN, *words.HELD_OUT) else None
 
 
-def _cell(row: Row, column: int) -> str:
-    return row.cells[column] if column < len(row.cells) else ""
+def most_held_out(splits: Collection[str | None]) -> str | None:
+    return next((s for s in (words.TEST, words.VALIDATION, words.TRAIN) if s in splits), None)
 
 
-def _file_column(rows: list[Row], images: Images, name: str) -> int:
-    """The column that names the most different images. A class number may name one by chance."""
-    cells = {pair for row in rows[:2000] for pair in enumerate(row.cells)}
-    hits = Counter(column for column, cell in cells if images.meant_by(cell))
-    if not hits:
+def _label(row: Row, columns: Columns, chosen: list[int], where: str) -> str | None:
+    texts = [cell(row, column) for column in chosen]
+    if len(chosen) > 1:
+        texts = [columns.title(i) for i in chosen if truth(cell(row, i))] or [""]
+    if len(texts) > 1 or _SEVERAL.fullmatch(texts[0]):
         raise UserError(
-            f"No row of {name} names an image beside it. Each row needs a file and a class, "
-            "with a comma, semicolon or tab between them."
+            f"{where}, gives one image several classes: {', '.join(texts)}. Keep one, or name "
+            "the column to use with --class_column."
         )
-    with_suffix = Counter(column for column, cell in cells if column in hits and is_image(cell))
-    best = with_suffix or hits
-    return max(sorted(best), key=best.__getitem__)
+    if re.search("[\r\n]", texts[0]):
+        raise UserError(f"{where}: a cell runs over several lines. Look for a lone quote mark.")
+    return _class(texts[0])
 
 
-def _class_column(header: list[str], body: list[Row], file_column: int, name: str) -> int:
-    filled = {i for row in body for i, cell in enumerate(row.cells) if cell and i != file_column}
-    named = {i for i, cell in enumerate(header) if _CLASS_HEADER.fullmatch(cell)} - {file_column}
-    width = max((i + 1 for i, cell in enumerate(header) if cell), default=0)
-    if width > 1 and (long := next((row for row in body if any(row.cells[width:])), None)):
-        raise UserError(
-            f"{name}, line {long.line}, has more cells than the header. "
-            "Put a name that holds the delimiter in double quotes."
+@functools.lru_cache(4096)
+def _class(text: str) -> str | None:
+    name = words.class_name(tables.from_text(text))
+    return None if words.is_no_class(name) else words.whole_number(name)
+
+
+def read(
+    content: bytes,
+    name: str,
+    images: Images,
+    hints: Hints,
+    known: Collection[str] = (),
+    split_of: Callable[[str], str] = lambda image: "",
+) -> Table:
+    """`known` are the classes that folders name, and `split_of` is an image's by its folder."""
+    text, home = tables.as_string(content, name), images.home_of(name)
+    meant_by = functools.lru_cache(4096)(lambda cell: images.meant_by(cell, home))
+    if is_json := name.lower().endswith(json_labels.SUFFIXES):
+        rows = json_labels.read_rows(text, name)
+    else:
+        rows = tables.read_rows(text, name, lambda cell: bool(meant_by(cell)))
+    columns = Columns(rows, name, lambda cell: bool(meant_by(cell)), hints)
+    chosen, sure = columns.classes(known)
+    table = Table(name, columns.header, {}, {}, [], sure, columns.listed(chosen))
+    own_split = split_in_name(name)
+    for row in columns.body:
+        where, file = (
+            f"{name}, {'entry' if is_json else 'line'} {row.line}",
+            cell(row, columns.file),
         )
-    if len(choices := named or filled) != 1:
-        raise UserError(
-            f"Cannot tell which column of {name} is the class. Name exactly one column 'class' "
-            "in a header line, and put a name that holds the delimiter in double quotes."
-        )
-    return choices.pop()
-
-
-def _label(cell: str) -> str | None:
-    if cell in _NO_CLASS or role(cell) == "unlabelled":
-        return None
-    # pandas writes a column of whole numbers with gaps as 1.0, 2.0.
-    return re.sub(r"^(\d+)\.0$", r"\1", class_name(tables.from_text(cell)))
-
-
-def read(content: bytes, name: str, names: list[str], prefix: str) -> tuple[Labels, list[Skipped]]:
-    """The label of each image that has a row, and the rows whose image is not there."""
-    images = Images(names, prefix)
-    meant_by = functools.lru_cache(4096)(images.meant_by)
-    rows = tables.read_rows(content, name, lambda cell: bool(meant_by(cell)))
-    file_column = _file_column(rows, images, name)
-    start = next(
-        i
-        for i, row in enumerate(rows)
-        if meant_by(cell := _cell(row, file_column)) or (is_image(cell) and len(row.cells) > 1)
-    )
-    header = rows[start - 1].cells if start else []
-    body = [row for row in rows[start:] if row.cells != header]
-    class_column = _class_column(header, body, file_column, name)
-    labels: Labels = {}
-    missing = []
-    for row in body:
-        file, text = _cell(row, file_column), _cell(row, class_column)
-        where, found, label = f"{name}, line {row.line}", meant_by(file), _label(text)
-        if any("\n" in cell or "\r" in cell for cell in (file, text)):
+        if re.search("[\r\n]", file):
             raise UserError(f"{where}: a cell runs over several lines. Look for a lone quote mark.")
+        label = _label(row, columns, chosen, where) if sure or len(chosen) == 1 else None
+        split, found = most_held_out(columns.splits(row)) or own_split, meant_by(file)
+        if len(found) > 1:
+            found = [image for image in found if split_of(image) == split] or found
         if len(found) > 1:
             raise UserError(f"{where}: {file!r} may be {found[0]} or {found[1]}. Give its path.")
         if not found:
-            missing.append(Skipped(file, f"{where}, names no image that is here"))
-        elif label and labels.get(found[0]) not in (None, label):
+            table.missing.append(Skipped(file, f"a table names it, and it is not here: {where}"))
+            continue
+        image, earlier = found[0], table.labels.get(found[0])
+        if label and earlier not in (None, label):
             raise UserError(
-                f"{where}: {file} is {label!r} here, and {labels[found[0]]!r} on an earlier line."
+                f"{where}: {file} is {label!r} here, and {earlier!r} on an earlier line."
             )
-        else:
-            labels[found[0]] = label or labels.get(found[0])
-    return labels, missing
+        if sure or len(chosen) == 1:
+            table.labels[image] = label or earlier
+        if split := most_held_out([split, table.splits.get(image)]):
+            table.splits[image] = split
+    return table

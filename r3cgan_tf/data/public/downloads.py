@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import tempfile
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -82,21 +83,29 @@ def read_tfds(name: str, folder: Path, size: int | None, how: Preprocessing) -> 
     def arrays(names: list[str]) -> tuple[np.ndarray, np.ndarray]:
         pixels, labels = bytearray(), []
         for content, number in (row for split in names for row in examples(split)):
-            pixels += pictures.decode(content, side, channels, how)
+            pixels += pictures.decode(content, side, channels, how).tobytes()
             labels.append(number)
-        return np.frombuffer(pixels, np.uint8).reshape(-1, side, side, channels), np.array(labels)
+        return np.frombuffer(pixels, np.uint8).reshape(-1, side, side, channels), np.array(
+            labels, int
+        )
 
     # Some test splits have no public labels.
     held_out = [s for s in ("test", "validation") if s in splits and next(examples(s))[1] >= 0]
     training = [s for s in ("train", "unlabelled", "unlabeled") if s in splits]
-    parts = *arrays(training), *arrays(held_out[:1])
-    data = from_arrays(*parts, size=side, names=features[label].names)
+    parts = *arrays(training), *arrays(held_out[:1]), *arrays(held_out[1:])
+    data = from_arrays(*parts, size=side, how=how, names=features[label].names)
 
     def with_originals(split: Split, names: list[str]) -> Split:
         """They are read again only if a backbone asks."""
         contents = functools.cache(lambda: [row[0] for each in names for row in examples(each)])
-        rows = list(map(str, range(len(split.labels))))
-        return split._replace(originals=Files(lambda row: contents()[int(row)], rows))
+        lock = threading.Lock()
+
+        def read(row: str) -> bytes:
+            with lock:
+                return contents()[int(row)]
+
+        return split._replace(originals=Files(read, list(map(str, range(len(split.labels))))))
 
     train, test = with_originals(data.train, training), with_originals(data.test, held_out[:1])
-    return dataclasses.replace(data, train=train, test=test)
+    validation = with_originals(data.validation, held_out[1:])
+    return dataclasses.replace(data, train=train, validation=validation, test=test)

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from r3cgan_tf.data import cache
+from r3cgan_tf.data import cache, words
 from r3cgan_tf.data.dataset import Dataset, Split, classes_of, indexed
 from r3cgan_tf.data.originals import Files
-from r3cgan_tf.data.own import layouts
 from r3cgan_tf.data.preprocessing import Preprocessing
 from r3cgan_tf.data.public import facescrub_download
 from r3cgan_tf.data.public.facescrub_lists import LIST_NAMES, find_lists, read_list
@@ -30,7 +29,7 @@ def _in_a_plain_layout(path: list[str]) -> bool:
     """Such as train/First_Last/1.jpg, where nothing but the shape says that these are faces."""
     if len(path) < 2 or not re.search("[_ ]", path[-2]):
         return False
-    return all(layouts.role(part) or _OURS.search(part) for part in path[:-2])
+    return all(words.role(part) or _OURS.search(part) for part in path[:-2])
 
 
 def _find_faces(folder: Path) -> dict[str, str]:
@@ -42,11 +41,11 @@ def _find_faces(folder: Path) -> dict[str, str]:
     faces = cropped or filter(_in_a_plain_layout, paths)
     copies: dict[str, dict[tuple[str, ...], list[str]]] = defaultdict(lambda: defaultdict(list))
     for path in faces:
-        folders = [part for part in path[:-1] if not layouts.role(part)]
+        folders = [part for part in path[:-1] if not words.role(part)]
         while folders and _CROPPED.fullmatch(folders[-1]):
             folders.pop()
         if folders:
-            identity = layouts.class_name(folders[-1]).replace("_", " ")
+            identity = words.class_name(folders[-1]).replace("_", " ")
             copies[identity][tuple(folders[:-1])].append("/".join(path))
     return {name: who for who, each in copies.items() for name in max(each.values(), key=len)}
 
@@ -67,14 +66,15 @@ def _faces_on_disk(folder: Path) -> dict[str, str]:
 
 
 def _is_held_out(name: str) -> bool:
-    return any(layouts.role(part) in layouts.HELD_OUT for part in name.split("/")[:-1])
+    return any(words.role(part) in words.HELD_OUT for part in name.split("/")[:-1])
 
 
 def read(folder: Path, size: int | None, how: Preprocessing, cache_home: Path) -> Dataset:
     identity_of = _faces_on_disk(folder)
     # Test faces go first, so that a face in both splits stays out of training.
     ordered = sorted(identity_of, key=lambda name: (not _is_held_out(name), name))
-    names, images, skipped = cache.decoded(Folder(folder), ordered, size or SIZE, how, cache_home)
+    found = cache.decoded(Folder(folder), ordered, [], size or SIZE, how, cache_home)
+    names, images = found.names, found.images
     rows_of, seen = defaultdict(list), set()
     for row, image in enumerate(np.asarray(images)):
         if (digest := hashlib.sha256(image).digest()) not in seen:
@@ -99,4 +99,4 @@ def read(folder: Path, size: int | None, how: Preprocessing, cache_home: Path) -
         labels = indexed(map(identity_of.get, files), classes)
         return Split(images[part], labels, files, Files(Folder(folder).read, files))
 
-    return Dataset(split(train), split(test), classes, tuple(skipped))
+    return Dataset(split(train), split([]), split(test), classes, found.how, tuple(found.skipped))

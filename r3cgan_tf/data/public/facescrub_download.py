@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from r3cgan_tf.data import images
+from r3cgan_tf.data import images, tones
 from r3cgan_tf.data.public.facescrub_lists import Face
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.support import files
@@ -89,8 +89,8 @@ def _save_crop(content: bytes, face: Face, path: Path) -> None:
         photo = images.open_image(content)
         left, top, right, bottom = face.box
         box = max(left, 0), max(top, 0), min(right, photo.width), min(bottom, photo.height)
-        crop = photo.crop(box)
-        square = images.fit(crop, min(*crop.size, 256), 3)
+        crop = images.as_picture(photo.crop(box))
+        square = tones.to_image(images.fit(crop, min(box[2] - box[0], box[3] - box[1], 256), 3))
         square.getpixel((0, 0))  # fails if the box was empty
     except Exception:  # Pillow's parsers raise many kinds
         raise _Failed(UNUSABLE) from None

@@ -4,8 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from r3cgan_tf.data import tables
-from r3cgan_tf.data.own import layouts
+from r3cgan_tf.data import tables, words
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.support.progress import tell
 
@@ -36,14 +35,13 @@ def _face(cells: dict[str, str]) -> Face | None:
     if not (name and url and corners and _SHA256.fullmatch(sha256)):
         return None
     left, top, right, bottom = map(int, corners.groups())
-    return Face(layouts.class_name(name), url, (left, top, right, bottom), sha256.lower())
+    return Face(words.class_name(name), url, (left, top, right, bottom), sha256.lower())
 
 
 def read_list(path: Path) -> list[Face]:
     """Each face once. Lines that are not whole are counted and left out."""
-    rows = tables.read_rows(
-        path.read_bytes(), path.name, lambda cell: bool(_SHA256.fullmatch(cell))
-    )
+    text = tables.as_string(path.read_bytes(), path.name)
+    rows = tables.read_rows(text, path.name, lambda cell: bool(_SHA256.fullmatch(cell)))
     columns, faces, broken = _COLUMNS, [], []
     for row in rows:
         lowered = [cell.lower() for cell in row.cells]
