@@ -3,7 +3,7 @@
 py_library(
     name = "r3cgan_tf",
     srcs = glob(["r3cgan_tf/**/*.py"]),
-    data = glob(["flags/**/*.flags"]),
+    data = glob(["flags/**/*.flags", "r3cgan_tf/report/review.*s"]),
     visibility = ["//visibility:public"],
 )
 

@@ -43,6 +43,7 @@ def fit(
     labels: int | None = None,
     image_size: int | None = None,
     data_dir: PathLike | None = None,
+    more_labels: PathLike | None = None,
     init_from: PathLike | None = None,
     classifier: Any = None,
     generator: Any = None,
@@ -68,6 +69,8 @@ def fit(
         raise UserError("Under TF_CONFIG, fit needs a run_dir that every worker can read.")
     data = _present(data_dir=_text(data_dir), labels=labels, image_size=image_size)
     data |= _present(**{name: _text(settings.pop(name, None)) for name in hints.FLAGS})
+    if more_labels:
+        data["more_labels"] = catalogue.table_text(Path(more_labels))
     read: catalogue.Reader = catalogue.read
     if isinstance(x_train, str | os.PathLike):
         if not (y_train is None and x_test is None and y_test is None):
@@ -79,8 +82,8 @@ def fit(
         data["dataset"] = ""
 
         def read(request: catalogue.Request, how: Preprocessing) -> Dataset:
-            parts = x_train, y_train, x_test, y_test
-            return twins.apart(from_arrays(*parts, size=request.image_size, how=how))
+            parts, size = (x_train, y_train, x_test, y_test), request.image_size
+            return twins.apart(from_arrays(*parts, size=size, how=how, checked=not more_labels))
 
     given = _present(classifier=classifier, generator=generator, trunk=trunk)
     with tempfile.TemporaryDirectory(prefix="r3cgan-") as scratch:

@@ -117,6 +117,10 @@ class Settings(_Frozen):
     flip: bool = switch(False, "Mirror images are of the same class.")
     precision: str = choice("auto is bfloat16 where native.", "auto", "float32", "bfloat16")
 
+    hold_back: bool = switch(
+        False, "From scratch, keep a fifth of the labels until late, to estimate the error on."
+    )
+
     steps: int = number(0, "The length of training, in steps.", high=2**31 - 1)
     epochs: float = number(0.0, "The length, in passes over the training images.", high=1e6)
     minutes: float = number(0.0, "The length, in minutes of training.")

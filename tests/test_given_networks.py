@@ -249,7 +249,7 @@ def test_an_activity_regulariser_is_a_term_of_its_player():
         head = layers.Dense(3, activity_regularizer=keras.regularizers.L2(strength))
         given = {"classifier": lambda *_: flat(head)}
         made = trainer(dataclasses.replace(settings(method="supervised"), given=given))
-        gradients, outcome = made.player_gradients(inputs())
+        gradients, outcome = tf.function(lambda: made.player_gradients(inputs()), autograph=False)()
         assert (outcome.losses["classifier"]["classifier_penalty"] > 0) == bool(strength)
         return np.linalg.norm(gradients["classifier"][0])
 

@@ -14,12 +14,14 @@ _SMALL_SIDE = 32
 _OPTIONS = "backbone", "classifier_size", "fine_tune"
 
 
+def are_small(data: Dataset) -> bool:
+    return statistics.median(map(max, data.train.shapes())) <= _SMALL_SIDE
+
+
 def for_new_run(record: Record, data: Dataset, own_classifier: bool) -> Backbone | None:
     settings, name = record.settings, record.settings.get("backbone", "none")
-    if name == "auto":
-        side = statistics.median(map(max, data.train.shapes()))
-        if own_classifier or record.request.is_public or side <= _SMALL_SIDE:
-            name = "none"
+    if name == "auto" and (own_classifier or record.request.is_public or are_small(data)):
+        name = "none"
     if name == "none":
         refuse_options(settings)
         return None

@@ -8,11 +8,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 from sklearn.linear_model import Ridge
 
 from r3cgan_tf.backbones.graph import Graph
-from r3cgan_tf.data.dataset import UNLABELLED, turns
+from r3cgan_tf.data.dataset import UNLABELLED
+from r3cgan_tf.trust import folds, novelty
+from r3cgan_tf.trust.trial import Trial
 
 _SHARPNESS = 6.4  # from scores near 0 and 1 to logits, with the log of the classes added
 _RIDGE_OF_LABELS, _RIDGE_OF_GUESSES = 0.02, 0.015  # times the root of the rows
@@ -20,20 +22,27 @@ _RIDGE_OF_LABELS, _RIDGE_OF_GUESSES = 0.02, 0.015  # times the root of the rows
 # it: where classes overlap, they do harm as often as good.
 _CLEANER_CUT, _CLEAN_CUT = 0.8, 0.025
 _MOST_SPREAD = 300_000  # images times classes, past which spreading labels takes too long
-_FOLDS = 5
 _TRUSTS = (1.0, 0.5, 0.0)
 
 
 class Head(NamedTuple):
     kernel: np.ndarray
     bias: np.ndarray
-    trust: float = 0.0  # in the unlabelled images: 0 is a head from the labels alone
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         return np.asarray(features @ self.kernel + self.bias)
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return np.asarray(special.softmax(self.scores(features), axis=1))
+
+
+class Fitted(NamedTuple):
+    head: Head
+    trust: float  # in the unlabelled images: 0 is a head from the labels alone
+    centres: novelty.Centres
+    strays: np.ndarray  # whether each image was left out, as being of no class
+    tried: np.ndarray  # the labelled rows that were held out in some fold
+    trial: Trial  # on those, before the head's logits were scaled by it
 
 
 def _ridge(x: np.ndarray, targets: np.ndarray, strength: float, variance: float) -> Head:
@@ -50,46 +59,50 @@ def _trust(alone: np.ndarray, helped: np.ndarray, truth: np.ndarray) -> float:
     )
 
 
-def _sharpness(scores: np.ndarray, truth: np.ndarray, usual: float) -> float:
-    """The likeliest for these scores. A few labels move it little from the `usual`."""
+def fit(
+    features: np.ndarray, labels: np.ndarray, classes: int, picked: np.ndarray | None = None
+) -> Fitted:
+    """Every class needs a label. Those that were `picked` for being hard are no fair test."""
+    centres = novelty.fit(features, labels, classes)
+    strays = (centres.novelty(features) > centres.stray) & (labels == UNLABELLED)
+    rows = np.flatnonzero(~strays)
+    x, y = features[rows], labels[rows]
+    both, known = _Heads(x, y, classes), y != UNLABELLED
+    groups = folds.near_duplicates(x, y, folds.duplicates_likeness(centres.usual))
+    said, tried = np.zeros((2, len(y), classes), np.float32), np.zeros(len(y), bool)
+    for held in folds.held_out(y, groups):
+        said[:, held] = [head.scores(x[held]) for head in both.without(~known | held)]
+        tried |= held
+    (a, b), truth = said[:, tried], y[tried]
+    trust = _trust(a, b, truth)
+    weights = folds.weights(groups[tried], None if picked is None else picked[rows[tried]])
+    trial = Trial(both.sharpness * (a + trust * (b - a)), truth, weights)
+    scale = both.sharpness * trial.fitted()[0]
+    pairs = zip(*both.without(~known), strict=True)
+    head = Head(*(np.asarray(scale * (a + trust * (b - a)), np.float32) for a, b in pairs))
+    centres = novelty.fit(features, labels, classes, head.scores(features).argmax(axis=1))
+    return Fitted(head, trust, centres, strays, rows[tried], trial)
 
-    def surprise(log_factor: float) -> float:
-        logs = special.log_softmax(usual * np.exp(log_factor) * scores, axis=1)
-        return float(4 * log_factor**2 - logs[np.arange(len(truth)), truth].sum())
 
-    return float(usual * np.exp(optimize.minimize_scalar(surprise, bounds=(-3, 3)).x))
+class _Heads:
+    def __init__(self, features: np.ndarray, labels: np.ndarray, classes: int) -> None:
+        self._x, self._one_hot = features, np.eye(classes, dtype=np.float32)[labels]
+        self._graph, self._variance = Graph(features, classes), features.var(axis=0).sum() + 1e-12
+        self._smooth = self._graph.smoothed_features()
+        self.sharpness = _SHARPNESS + math.log(classes)
 
+    def without(self, hidden: np.ndarray) -> tuple[Head, Head]:
+        """One from the other rows' labels alone, and one from the guesses that those give."""
+        alone = _ridge(self._x[~hidden], self._one_hot[~hidden], _RIDGE_OF_LABELS, self._variance)
+        return alone, _ridge(self._x, self._guessed(~hidden), _RIDGE_OF_GUESSES, self._variance)
 
-def fit(features: np.ndarray, labels: np.ndarray, classes: int) -> Head:
-    """Every class needs a label."""
-    graph, variance = Graph(features, classes), float(features.var(axis=0).sum()) + 1e-12
-    smooth = graph.smoothed_features()
-    usual, one_hot = _SHARPNESS + math.log(classes), np.eye(classes, dtype=np.float32)
-
-    def guessed(known: np.ndarray) -> np.ndarray:
-        targets = one_hot[labels] * known[:, None]
+    def _guessed(self, known: np.ndarray) -> np.ndarray:
+        graph, smooth, targets = self._graph, self._smooth, self._one_hot * known[:, None]
         scores = _ridge(smooth[known], targets[known], _RIDGE_OF_LABELS, 1.0).scores(smooth)
-        guesses = special.softmax(usual * scores, axis=1)
+        guesses = special.softmax(self.sharpness * scores, axis=1)
         # A cluster with no label may look like one class and be joined to another.
         if targets.size <= _MOST_SPREAD:
             spread = graph.spread(targets, guesses)
             if graph.cut(spread) < min(_CLEANER_CUT * graph.cut(guesses), _CLEAN_CUT):
-                guesses = special.softmax(usual * spread, axis=1)
+                guesses = special.softmax(self.sharpness * spread, axis=1)
         return np.where(known[:, None], targets, guesses)
-
-    def both(known: np.ndarray) -> tuple[Head, Head]:
-        alone = _ridge(features[known], one_hot[labels[known]], _RIDGE_OF_LABELS, variance)
-        return alone, _ridge(features, guessed(known), _RIDGE_OF_GUESSES, variance)
-
-    # Each fold has as many of each class, and a class's only label is never held out.
-    known = labels != UNLABELLED
-    spare = known & (np.bincount(labels[known], minlength=classes)[labels] > 1)
-    folds, said = turns(labels) % _FOLDS, np.zeros((2, len(labels), classes), np.float32)
-    for held in (spare & (folds == fold) for fold in np.unique(folds[spare])):
-        said[:, held] = [head.scores(features[held]) for head in both(known & ~held)]
-    (a, b), truth = said[:, spare], labels[spare]
-    trust = _trust(a, b, truth)
-    sharpness = _sharpness(a + trust * (b - a), truth, usual)
-    pairs = zip(*(each[:2] for each in both(known)), strict=True)
-    kernel, bias = (np.asarray(sharpness * (a + trust * (b - a)), np.float32) for a, b in pairs)
-    return Head(kernel, bias, trust)

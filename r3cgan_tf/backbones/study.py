@@ -13,6 +13,7 @@ from r3cgan_tf.methods.parts.guided import Guided
 from r3cgan_tf.networks.pretrained import PretrainedClassifier
 from r3cgan_tf.support import runtime
 from r3cgan_tf.support.progress import tell
+from r3cgan_tf.trust.appraisal import Appraisal
 
 
 def _student(method: Method) -> PretrainedClassifier:
@@ -30,7 +31,7 @@ def in_order(labels: np.ndarray, seed: int) -> np.ndarray:
     return rows[np.lexsort((turns(labels[rows]), labels[rows] == UNLABELLED))]
 
 
-def study(method: Method, data: Split, how: Preprocessing, images_in_steps: float) -> None:
+def study(method: Method, data: Split, how: Preprocessing, images_in_steps: float) -> Appraisal:
     """It looks at no more unlabelled images than the run's steps will.
 
     A method that trains C by its own losses gets only a head from the labels alone.
@@ -49,18 +50,24 @@ def study(method: Method, data: Split, how: Preprocessing, images_in_steps: floa
         deadline=deadline,
     )
     rows = rows[: len(found)]
-    fitted = head.fit(found, data.labels[rows], task.classes)
-    network.head.set_weights([fitted.kernel, fitted.bias])
+    fitted = head.fit(found, data.labels[rows], task.classes, data.picked(rows))
+    network.head.set_weights(list(fitted.head))
     method.follow(0.0, method.players)
+    beliefs = fitted.head.probabilities(found)
+    appraisal = Appraisal(centres=fitted.centres, estimate=fitted.trial.estimate())
     if not isinstance(method, Guided):
-        return
+        return appraisal
     if len(rows) < task.images:
         tell(f"C saw {len(rows):,} of the {task.images:,} images. A longer run would see more.")
     if fitted.trust < 1 and not task.fully_labelled:
         tell("The labels do not bear out all that the other images suggest. C leans on them less.")
-    beliefs = fitted.probabilities(found)
+    if strays := int(fitted.strays.sum()):
+        tell(f"{strays:,} unlabelled images are too unlike every class to be learnt from.")
     labels, confidence = np.full(task.images, UNLABELLED), np.zeros(task.images)
+    rows, beliefs = rows[~fitted.strays], beliefs[~fitted.strays]
     labels[rows], confidence[rows] = beliefs.argmax(axis=1), beliefs.max(axis=1)
     known = data.labels != UNLABELLED
     labels[known], confidence[known] = data.labels[known], 1
     method.guesses.set_weights([labels.astype(np.float32), confidence.astype(np.float32)])
+    sure = float(beliefs.max(axis=1).mean())
+    return appraisal._replace(confidence=sure, final=not method.fine_tunes)

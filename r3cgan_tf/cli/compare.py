@@ -159,7 +159,12 @@ def run(values: flags.FlagValues) -> None:
             continue
         model = Model.open(run_dir)
         origins[name].add(origin_in_words(model.record.task.backbone))
-        found = _measured(model, RunFolder(run_dir), model.record.read(request, read), plan)
+        found = _measured(
+            model,
+            RunFolder(run_dir),
+            catalogue.with_more_labels(request, model.record.read(request, read)),
+            plan,
+        )
         results[name].append(comparison.figures(summary, found, plan))
         if model.sampler and seed == first:
             title = name if model.sampler.by_class else f"{name} (no class)"

@@ -38,7 +38,7 @@ def _by_class(found: dict[str, Any], plan: Plan) -> list[str]:
 
 def run(values: flags.FlagValues) -> None:
     folder, plan = RunFolder(options.path(values, "run_dir")), options.plan(values, values.seed)
-    data, model = options.real_data(values, folder.record()), Model.open(folder.path)
+    data, model = options.real_data(values, folder.record())[0], Model.open(folder.path)
     from r3cgan_tf.evaluation import metrics
 
     found = metrics.store(folder, metrics.measure(model, data, plan))

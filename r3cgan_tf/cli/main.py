@@ -9,6 +9,7 @@ from types import ModuleType
 from absl import flags
 
 from r3cgan_tf.cli import (
+    audit,
     compare,
     evaluate,
     export,
@@ -16,6 +17,7 @@ from r3cgan_tf.cli import (
     options,
     predict,
     report,
+    review,
     sample,
     settings,
     train,
@@ -29,6 +31,8 @@ COMMANDS: dict[str, ModuleType] = {
     "train": train,
     "sample": sample,
     "predict": predict,
+    "review": review,
+    "audit": audit,
     "evaluate": evaluate,
     "report": report,
     "compare": compare,

@@ -13,13 +13,13 @@ from typing import Any
 from absl import flags
 
 from r3cgan_tf.config import MAX_SEED
-from r3cgan_tf.data.catalogue import DEFAULT, NAMED, Request
+from r3cgan_tf.data.catalogue import DEFAULT, NAMED, Request, table_text
 from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.data.own import hints
 from r3cgan_tf.data.preprocessing import check_image_size
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.evaluation.plan import EXTRACTORS, Plan
-from r3cgan_tf.evaluation.real_data import of_run
+from r3cgan_tf.evaluation.real_data import both
 from r3cgan_tf.runs.record import Record
 
 
@@ -51,6 +51,9 @@ def define_data(values: flags.FlagValues) -> None:
     flags.DEFINE_integer(
         "image_size", None, "The side, from 8 to 128. Default: from the data.", flag_values=values
     )
+    flags.DEFINE_string(
+        "more_labels", None, "A table of file and label, as `review` saves it.", flag_values=values
+    )
     for name, about in hints.FLAGS.items():
         flags.DEFINE_string(name, None, about, flag_values=values)
 
@@ -66,6 +69,8 @@ def typed_data(values: flags.FlagValues) -> dict[str, Any]:
     typed = {name: values[name].value for name in names if values[name].present}
     if "labelled_dir" in typed and "dataset" not in typed:
         typed |= {"dataset": typed["labelled_dir"], "labelled_dir": "."}
+    if "more_labels" in typed:
+        typed["more_labels"] = table_text(values.more_labels)
     check_image_size(values.image_size)
     return typed
 
@@ -75,8 +80,10 @@ def define_moved_data(values: flags.FlagValues) -> None:
         flags.DEFINE_string(name, None, "Only if the run's data has moved.", flag_values=values)
 
 
-def real_data(values: flags.FlagValues, record: Record) -> Dataset:
-    return of_run(record, values.dataset, optional_path(values, "data_dir"))
+def real_data(values: flags.FlagValues, record: Record) -> tuple[Dataset, Dataset]:
+    """With every label, and with those that the run had."""
+    moved = values.dataset if values["dataset"].present else None
+    return both(record, moved, optional_path(values, "data_dir"))
 
 
 def define_evaluation(values: flags.FlagValues, default: Plan) -> None:

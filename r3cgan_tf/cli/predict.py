@@ -1,8 +1,9 @@
-"""Classifies image files into a CSV of file, label and confidence."""
+"""Classifies image files into a CSV, or sorts them into folders."""
 
-import csv
+import collections
 import heapq
 import itertools
+import math
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,10 +12,11 @@ from typing import IO, NamedTuple
 from absl import flags
 
 from r3cgan_tf.cli import options
+from r3cgan_tf.data import tables
 from r3cgan_tf.data.decoding import decode_all
 from r3cgan_tf.data.sources import Folder, Source, is_image, open_source
-from r3cgan_tf.data.tables import as_text
 from r3cgan_tf.errors import UserError
+from r3cgan_tf.inference import sorting
 from r3cgan_tf.inference.model import Model
 from r3cgan_tf.runs.folder import RunFolder
 from r3cgan_tf.support import outputs
@@ -26,7 +28,9 @@ _NAMED_FAILURES = 10
 class Row(NamedTuple):
     file: str
     label: str
-    confidence: float | None
+    confidence: float = math.nan
+    novelty: float = math.nan
+    unknown: bool = False
 
 
 def define(values: flags.FlagValues) -> None:
@@ -39,6 +43,18 @@ def define(values: flags.FlagValues) -> None:
         "List only this many images, least confident first: the ones to label next.",
         lower_bound=1,
         flag_values=values,
+    )
+    flags.DEFINE_string(
+        "sort_into",
+        None,
+        "Gets a folder for each class, `unsure` and `unknown`.",
+        flag_values=values,
+    )
+    flags.DEFINE_enum(
+        "sort_as", "copies", ("copies", "links"), "copies (default) or links.", flag_values=values
+    )
+    flags.DEFINE_float(
+        "sure", 0.8, "Less confidence is sorted as unsure. Default: 0.8.", 0, 1, flag_values=values
     )
 
 
@@ -58,34 +74,68 @@ def _rows(model: Model, source: Source, names: Iterable[str]) -> Iterator[Row]:
     failures, (_, size, channels), how = 0, model.predictor.shape, model.record.preprocessing
     with progress_bar("Predicting") as bar:
         for good, images, skipped, _ in decode_all(source, names, size, channels, how):
-            labels, confidence, _ = model.predict(images)
-            yield from map(Row, good, map(str, labels), confidence.tolist())
+            said = model.predict(images)
+            columns = (each.tolist() for each in (said.confidence, said.novelty, said.unknown))
+            yield from map(Row, good, map(str, said.labels), *columns)
             for file, reason in skipped:
                 if (failures := failures + 1) <= _NAMED_FAILURES:
                     tell(f"{file}: {reason}")
-                yield Row(file, "", None)
+                yield Row(file, "")
             bar.update(len(good) + len(skipped))
     if failures:
         tell(f"{failures:,} files could not be read, and have an empty label.")
 
 
+def _cells(row: Row) -> list[str]:
+    confidence, novelty = (f"{max(n, 0):.6f}" * math.isfinite(n) for n in row[2:4])
+    return [row.file, row.label, confidence, novelty, str(row.unknown).lower() * bool(novelty)]
+
+
 def _write(rows: Iterable[Row], file: IO[str]) -> None:
-    table = csv.writer(file, lineterminator="\n")
-    table.writerow(Row._fields)
-    for name, label, confidence in rows:
-        table.writerow((as_text(name), as_text(label), f"{confidence:.6f}" if confidence else ""))
+    tables.write(itertools.chain([Row._fields], map(_cells, rows)), file)
+
+
+def _sorted(rows: Iterable[Row], sorter: sorting.Sorter, sure: float) -> Iterator[Row]:
+    counts = collections.Counter[str | None]()
+    for row in rows:
+        if row.label:
+            other = sorting.UNKNOWN if row.unknown else sorting.UNSURE * (row.confidence < sure)
+            sorter.place(row.file, row.label, other)
+            counts[other] += 1
+        yield row
+    others = (f"{counts[kind]:,} for {folder}/" for kind, folder in sorter.others.items())
+    tell(f"Sorted {counts.total():,} images: {counts['']:,} for a class, {' and '.join(others)}.")
+    if sorter.passed:
+        tell(f"{sorter.passed:,} of them were there already, and stay where they are.")
+
+
+def _check_apart(sort_into: Path, images: Path) -> None:
+    a, b = sort_into.resolve(), images.resolve()
+    if a.is_relative_to(b) or b.is_relative_to(a):
+        raise UserError("--sort_into and --images lie one inside the other. Give a folder apart.")
 
 
 def run(values: flags.FlagValues) -> None:
-    run_dir, out = options.path(values, "run_dir"), options.optional_path(values, "out")
-    source, names = _images(options.path(values, "images"))
+    run_dir, images = options.path(values, "run_dir"), options.path(values, "images")
+    out, sort_into = (options.optional_path(values, name) for name in ("out", "sort_into"))
+    source, names = _images(images)
+    record = RunFolder(run_dir).record()
     if out:
         outputs.check(out)
-        RunFolder(run_dir).record().request.check_outside(out, "out")
+        record.request.check_outside(out, "out")
+    sorter = None
+    if sort_into:
+        _check_apart(sort_into, images)
+        for place in (sort_into, *(sort_into.iterdir() if sort_into.exists() else ())):
+            record.request.check_outside(place, "sort_into")
+        links = values.sort_as == "links"
+        sorter = sorting.Sorter(sort_into, source, record.task.names, links=links)
     rows: Iterable[Row] = _rows(Model.open(run_dir), source, names)
+    if sorter:
+        rows = _sorted(rows, sorter, values.sure)
     if values.least_confident:
-        readable = (row for row in rows if row.confidence)
-        rows = heapq.nsmallest(values.least_confident, readable, key=lambda row: row[::-1])
+        readable = (row for row in rows if row.label)
+        rows = heapq.nsmallest(values.least_confident, readable, key=lambda row: row[2::-1])
     if values.least_confident or not out:
         _write(rows, sys.stdout)
     if out:

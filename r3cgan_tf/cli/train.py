@@ -13,6 +13,7 @@ from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training import cluster, session
 from r3cgan_tf.training.job import Job, Routine
 from r3cgan_tf.training.order import Order, prepare
+from r3cgan_tf.trust.trial import Estimate
 
 # Left out of the short help.
 RARE = (
@@ -65,9 +66,12 @@ def _conclude(summary: dict[str, Any], job: Job) -> None:
         print(f"Validation error: {summary['validation_error']:.2f}%")
     error = summary.get("test_error")
     print("No test split, so no test error." if error is None else f"Test error: {error:.2f}%")
+    if error is None and "estimated_error" in summary:
+        print(Estimate(**summary["estimated_error"]).in_words())
     program, run = options.program(), shlex.quote(str(run_dir))
     steps = [
-        f"{program} predict --run_dir={run} --images=FOLDER --out=predictions.csv",
+        f"{program} predict --run_dir={run} --images=FOLDER --out=guesses.csv --sort_into=sorted",
+        f"{program} review --run_dir={run}",
         f"{program} report --run_dir={run}",
         f"{program} export --run_dir={run} --out=serving",
         f"tensorboard --logdir={run}",

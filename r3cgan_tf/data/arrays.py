@@ -81,6 +81,9 @@ class InMemory:
     def shapes(self) -> list[tuple[int, ...]]:
         return [self._images.shape[1:3]]
 
+    def aspects(self, rows: np.ndarray) -> list[float]:
+        return [self._images.shape[2] / self._images.shape[1]] * len(rows)
+
     def pixels(self, rows: np.ndarray, side: int, channels: int, how: Preprocessing) -> np.ndarray:
         return fitted(self._images[rows], side, channels, how)
 
@@ -126,6 +129,7 @@ def from_arrays(
     size: int | None = None,
     how: Preprocessing = USUAL,
     names: Sequence[str] | None = None,
+    checked: bool = True,
 ) -> Dataset:
     """Classes are named by their numbers, or by `names`, which the numbers then index."""
     how = _settled(_shaped(x_train, "x_train"), how)
@@ -140,7 +144,7 @@ def from_arrays(
         parts.append((own, [] if y is None else label_names(y, len(own), f"y_{split}")))
         if {None, *marks} & set(parts[-1][1]):
             raise UserError(f"A {split} image has no label. Every {split} image needs one.")
-    classes = classes_of(parts[0][1], parts[1][1] + parts[2][1])
+    classes = classes_of(parts[0][1], parts[1][1] + parts[2][1], checked=checked)
     shape = size or default_size([images.shape[1:3]]), 1 if images.shape[3] < 3 else 3
     train, validation, test = (
         Split(fitted(x, *shape, how), indexed(y, classes), originals=InMemory(x)) for x, y in parts
@@ -149,6 +153,6 @@ def from_arrays(
     data = Dataset(train, validation, test, classes, how, notes=notes)
     if names is None:
         return data
-    if int(classes[-1]) >= len(names):
+    if classes and int(classes[-1]) >= len(names):
         raise UserError(f"The data has label {classes[-1]}, but only {len(names)} classes.")
     return dataclasses.replace(data, classes=tuple(names[int(number)] for number in classes))

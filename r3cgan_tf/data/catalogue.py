@@ -12,9 +12,10 @@ import numpy as np
 import platformdirs
 
 from r3cgan_tf.config import LENGTHS
-from r3cgan_tf.data import sources, twins
+from r3cgan_tf.data import more_labels, sources, tables, twins
 from r3cgan_tf.data.arrays import from_arrays
 from r3cgan_tf.data.dataset import Dataset
+from r3cgan_tf.data.images import UnreadableImage
 from r3cgan_tf.data.own import folders, npz
 from r3cgan_tf.data.own.hints import PLACES, Hints
 from r3cgan_tf.data.preprocessing import USUAL, Preprocessing, check_image_size
@@ -37,6 +38,7 @@ class Request(Hints):
     data_dir: str | Path | None = None
     labels: int | None = None
     image_size: int | None = None
+    more_labels: str | None = None  # the table's text, so that a run does not depend on its file
 
     def __post_init__(self) -> None:
         check_image_size(self.image_size)
@@ -64,7 +66,8 @@ class Request(Hints):
 
     def with_defaults(self, typed: Mapping[str, Any]) -> dict[str, Any]:
         """Adds the settings that come with a named data set."""
-        values = {"flip": self.dataset in NAMED and NAMED[self.dataset].flip, **typed}
+        values: dict[str, Any] = {"flip": self.dataset in NAMED and NAMED[self.dataset].flip}
+        values |= {"hold_back": not self.is_public, **typed}
         if self.dataset == "digits" and not any(key in typed for key in LENGTHS):
             values["minutes"] = 1.0
         return values
@@ -149,12 +152,20 @@ NAMED = {
 }
 
 
-def read(request: Request, how: Preprocessing = USUAL) -> Dataset:
-    """The data with every label that it has: for evaluation, and never for training."""
-    return twins.apart(_read(request, how))
+def table_text(path: str | Path) -> str:
+    """For `Request.more_labels`."""
+    try:
+        return tables.as_string(sources.read_file(str(Path(path).expanduser())), str(path))
+    except UnreadableImage as error:
+        raise UserError(f"--more_labels={path}: {error}.") from None
 
 
-def _read(request: Request, how: Preprocessing) -> Dataset:
+def read(request: Request, how: Preprocessing = USUAL, *, checked: bool = True) -> Dataset:
+    """The data with every label of its own: never for training, but by way of `hide_labels`."""
+    return twins.apart(_read(request, how, checked and request.more_labels is None))
+
+
+def _read(request: Request, how: Preprocessing, checked: bool) -> Dataset:
     name, size = request.dataset, request.image_size
     if name in NAMED:
         return NAMED[name].read(request, how)
@@ -166,15 +177,19 @@ def _read(request: Request, how: Preprocessing) -> Dataset:
             f"--dataset={name} is no file or folder, and none of {', '.join(NAMED)} or tfds:NAME."
         )
     if path.is_file() and path.suffix.lower() == ".npz":
-        return npz.read(path, size, how)
-    return folders.read(path, size, how, cache_home(), request)
+        return npz.read(path, size, how, checked=checked)
+    return folders.read(path, size, how, cache_home(), request, checked=checked)
 
 
 def hide_labels(request: Request, data: Dataset, seed: int) -> Dataset:
     labels = request.labels
     if labels is None and request.dataset in NAMED:
         labels = NAMED[request.dataset].labels
-    return data.keep_labels(labels, seed) if labels else data
+    return with_more_labels(request, data.keep_labels(labels, seed) if labels else data)
+
+
+def with_more_labels(request: Request, data: Dataset) -> Dataset:
+    return data if request.more_labels is None else more_labels.laid_over(data, request.more_labels)
 
 
 def load(request: Request, seed: int) -> Dataset:

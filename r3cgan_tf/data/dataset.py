@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -15,6 +15,7 @@ from r3cgan_tf.data.preprocessing import Preprocessing
 from r3cgan_tf.errors import UserError
 
 UNLABELLED = -1
+UNSEEN, CHECKED, ADDED = range(3)
 
 
 class Skipped(NamedTuple):
@@ -35,6 +36,9 @@ class Originals(Protocol):
     def shapes(self) -> Sequence[Sequence[int]]:
         """Of a sample of them."""
 
+    def aspects(self, rows: np.ndarray) -> Sequence[float]:
+        """Each one's width over its height, when it is upright."""
+
     def pixels(
         self, rows: np.ndarray, side: int, channels: int, how: Preprocessing
     ) -> np.ndarray: ...
@@ -47,6 +51,11 @@ class Split(NamedTuple):
     labels: np.ndarray
     files: Sequence[str] = ()  # where the images came from files, or some rows were dropped
     originals: Originals | None = None
+    reviewed: np.ndarray | None = None  # for each row, what `--more_labels` did: UNSEEN and its kin
+
+    def picked(self, rows: np.ndarray) -> np.ndarray:
+        """Whether each owes its label to a review, which picks the hard ones."""
+        return np.zeros(len(rows), bool) if self.reviewed is None else self.reviewed[rows] == ADDED
 
     def shapes(self) -> Sequence[Sequence[int]]:
         return self.originals.shapes() if self.originals else [self.images.shape[1:3]]
@@ -57,6 +66,9 @@ class Split(NamedTuple):
             return np.asarray(self.images[rows])
         assert self.originals
         return self.originals.pixels(rows, shape[0], shape[2], how)
+
+    def aspects(self, rows: np.ndarray) -> Sequence[float]:
+        return self.originals.aspects(rows) if self.originals else [1.0] * len(rows)
 
     def name(self, row: int | np.integer) -> str:
         """Its file; or its row, in the arrays that were given."""
@@ -78,7 +90,8 @@ class Split(NamedTuple):
             return self
         originals = self.originals and _Rows(self.originals, rows)
         names = [self.name(row) for row in rows]
-        return Split(_taken(self.images, rows), self.labels[rows], names, originals)
+        reviewed = None if self.reviewed is None else self.reviewed[rows]
+        return Split(_taken(self.images, rows), self.labels[rows], names, originals, reviewed)
 
 
 class _Rows:
@@ -87,6 +100,9 @@ class _Rows:
 
     def shapes(self) -> Sequence[Sequence[int]]:
         return self._originals.shapes()
+
+    def aspects(self, rows: np.ndarray) -> Sequence[float]:
+        return self._originals.aspects(self._rows[rows])
 
     def pixels(self, rows: np.ndarray, side: int, channels: int, how: Preprocessing) -> np.ndarray:
         return self._originals.pixels(self._rows[rows], side, channels, how)
@@ -111,6 +127,7 @@ class Dataset:
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()  # what was understood, in words
     twins: tuple[Twin, ...] = ()
+    reviews: Mapping[str, str | None] = dataclasses.field(default_factory=dict)  # `--more_labels`
 
     def counts(self, split: Split) -> list[int]:
         labels = split.labels[split.labels != UNLABELLED]
@@ -142,25 +159,36 @@ class Dataset:
         return dataclasses.replace(self, train=self.train._replace(labels=kept))
 
 
-def classes_of(labels: Iterable[str | None], test_labels: Iterable[str | None]) -> tuple[str, ...]:
-    """The class names in order, numbers by value. Refuses labels that cannot be trained on."""
-    names = {label for label in labels if label is not None}
-    classes = sorted(names, key=lambda name: (len(name) if name.isdecimal() else np.inf, name))
+def in_order(names: Iterable[str | None]) -> tuple[str, ...]:
+    """Each once, and numbers by value."""
+    classes = {name for name in names if name is not None}
+    if len(classes) > MAX_CLASSES:
+        raise UserError(f"The data has {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
+    return tuple(
+        sorted(classes, key=lambda name: (len(name) if name.isdecimal() else np.inf, name))
+    )
+
+
+def classes_of(
+    labels: Iterable[str | None], test_labels: Iterable[str | None], *, checked: bool = True
+) -> tuple[str, ...]:
+    """The class names in order. If `checked`, it refuses labels that cannot be trained on."""
+    classes, held_out = in_order(labels), set(test_labels) - {None}
+    if not checked:
+        return in_order([*classes, *held_out])
     if not classes:
         raise UserError(
-            "No training image has a label. Put images in a folder for each class, "
-            "list them in labels.csv, or give labels other than -1."
+            "No training image has a label. Put images in a folder for each class, list them in "
+            "labels.csv, or give labels other than -1. `review --dataset=...` helps to begin."
         )
     if len(classes) == 1:
         raise UserError(f"The only labelled class is {classes[0]!r}. Label two classes or more.")
-    if len(classes) > MAX_CLASSES:
-        raise UserError(f"The data has {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
-    if unknown := sorted({label for label in test_labels if label is not None} - names):
+    if unknown := in_order(held_out - set(classes)):
         raise UserError(
             f"Test class {unknown[0]!r} has no labelled training image. "
             "Label one, or take the class out of the test split."
         )
-    return tuple(classes)
+    return classes
 
 
 def turns(labels: np.ndarray) -> np.ndarray:

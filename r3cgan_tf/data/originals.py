@@ -26,6 +26,14 @@ class Files:
                 found.append(images.size_of(self._read(name)))
         return found
 
+    def aspects(self, rows: np.ndarray) -> list[float]:
+        def aspect(row: int) -> float:
+            height, width = np.asarray(images.load(self._read(self._names[row]), 1)).shape[:2]
+            return width / height
+
+        with ThreadPoolExecutor(loky.cpu_count()) as pool:
+            return list(pool.map(aspect, rows))
+
     def pixels(self, rows: np.ndarray, side: int, channels: int, how: Preprocessing) -> np.ndarray:
         decode = functools.partial(self._decode, side, channels, how)
         with ThreadPoolExecutor(loky.cpu_count()) as pool:

@@ -3,8 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import IO, NamedTuple
 
 import webencodings
 
@@ -21,6 +21,10 @@ class Row(NamedTuple):
 def as_text(cell: str) -> str:
     """A spreadsheet would run a cell such as =1+1. An apostrophe in front stops that."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def write(rows: Iterable[Iterable[str]], file: IO[str]) -> None:
+    csv.writer(file, lineterminator="\n").writerows(map(as_text, row) for row in rows)
 
 
 def from_text(cell: str) -> str:

@@ -6,9 +6,12 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from r3cgan_tf.errors import UserError
+
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 LABELLED, NO_CLASS = "labelled", "unlabelled"  # each is a part of the training split
 HELD_OUT = (VALIDATION, TEST)
+STRAY = "(no class)"  # as a label: the image is left out
 
 _FILLER = (
     "(?:data)?(?:sets?)?|im(?:age|g)s?|photos?|pic(?:ture)?s?|files?|samples?|split|subset|folder"
@@ -29,6 +32,10 @@ _PHRASES = {
 # What pandas, R, PyTorch and spreadsheets write where there is no value, and this product's -1.
 _NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "-1", "-100")
 _MINUS_ONES = {"(1)", "1-", *(str(2**bits - 1) for bits in (8, 16, 32, 64))}
+
+
+# For a page, which must not let a class be named so.
+NO_CLASS_NAMES = f"^({'|'.join([*filter(None, _NO_VALUE), _ROLES[NO_CLASS], 'no.?labels?'])})$"
 
 
 class Hint(NamedTuple):
@@ -73,6 +80,17 @@ def composed(text: str) -> str:
 def class_name(text: str) -> str:
     """Names that look alike are one class, whatever kinds of space they hold."""
     return " ".join(composed(text).replace("\0", " ").split())
+
+
+def check_spelling(labels: Iterable[str | None]) -> None:
+    spellings: dict[str, str] = {}
+    for label in sorted(filter(None, labels)):
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if (other := spellings.setdefault(plain, label)) != label:
+            raise UserError(
+                f"Classes {other!r} and {label!r} differ only in letter case, width or a dot. "
+                "Spell them alike if they are one class, or rename one."
+            )
 
 
 def whole_number(text: str) -> str:

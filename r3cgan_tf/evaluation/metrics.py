@@ -58,7 +58,11 @@ def measure(model: Model, data: Dataset, plan: Plan) -> Metrics:
 def _of_classifier(predictor: Predictor, test: Split) -> Metrics:
     said, confusion = predictor.likeliest(test), np.zeros([len(predictor.classes)] * 2)
     np.add.at(confusion, (test.labels, said), 1)
-    return held_out.figures(TEST, test, said) | {"confusion": confusion.astype(int).tolist()}
+    wrong = np.flatnonzero(said != test.labels)
+    return held_out.figures(TEST, test, said) | {
+        "confusion": confusion.astype(int).tolist(),
+        "mistakes": np.stack([wrong, test.labels[wrong], said[wrong]], axis=1).tolist(),
+    }
 
 
 def _of_pixels(model: Model, sampler: Sampler, data: Dataset, plan: Plan) -> Metrics:

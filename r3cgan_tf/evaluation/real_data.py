@@ -3,14 +3,21 @@
 import dataclasses
 from pathlib import Path
 
+from r3cgan_tf.data import catalogue
 from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.runs.record import Record
 from r3cgan_tf.support.progress import tell
 
 
-def of_run(record: Record, dataset: str | None = None, data_dir: Path | None = None) -> Dataset:
-    """`dataset` and `data_dir` say where it is now, if it has moved."""
+def of_run(record: Record) -> Dataset:
+    return both(record)[0]
+
+
+def both(
+    record: Record, dataset: str | None = None, data_dir: Path | None = None
+) -> tuple[Dataset, Dataset]:
+    """With the labels that `--labels` hid, and without. The arguments say where it has moved to."""
     request = record.request
     if not (dataset or request.dataset):
         raise UserError("This run was trained from arrays. Give them, or a --dataset, to compare.")
@@ -22,10 +29,11 @@ def of_run(record: Record, dataset: str | None = None, data_dir: Path | None = N
     )
     if not dataset and request.is_path and not Path(request.dataset).exists():
         raise UserError(f"The run's data, {request.dataset}, is gone. Give its place as --dataset.")
-    data = fitting(record, record.read(request))
-    if record.data_difference(record.with_hidden_labels(request, data)):
+    own = record.read(request)
+    whole = fitting(record, catalogue.with_more_labels(request, own))
+    if record.data_difference(trained := record.with_hidden_labels(request, own)):
         tell("These training images or labels are not those that the run was trained on.")
-    return data
+    return whole, trained
 
 
 def fitting(record: Record, data: Dataset) -> Dataset:

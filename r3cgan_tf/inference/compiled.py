@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from r3cgan_tf.networks import plain
 from r3cgan_tf.tensors import Tensor
 
 Row = tuple[tuple[int, ...], str]  # the shape and dtype of one row of an input
@@ -45,15 +46,17 @@ class Compiled:
         else:
             run, rows = self._tensorflow, max(count, self._fewest_rows)
         outputs = run(*(x if rows == count else np.resize(x, (rows, *x.shape[1:])) for x in arrays))
+        if isinstance(outputs, dict):
+            return {name: np.array(each)[:count] for name, each in outputs.items()}
         if isinstance(outputs, tuple):
             return tuple(np.array(each)[:count] for each in outputs)
         return np.array(outputs)[:count]
 
     def in_graph(self, *tensors: Tensor) -> Any:
-        """For use inside a larger TensorFlow function."""
+        """For use inside a larger TensorFlow function, or a Keras model."""
         import tensorflow as tf
 
-        if not self._fixed:
+        if not self._fixed or plain.is_symbolic(tensors[-1]):
             return self._function(*tensors)
         with tf.init_scope():
             arrays = [variable.numpy() for variable in self._weights]

@@ -17,6 +17,7 @@ from r3cgan_tf.runs.folder import Checkpoint, RunFolder
 from r3cgan_tf.runs.record import Record
 from r3cgan_tf.support import files, runtime
 from r3cgan_tf.support.progress import tell
+from r3cgan_tf.trust.appraisal import Appraisal
 
 if TYPE_CHECKING:
     from r3cgan_tf.inference.predictor import Predictor
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from r3cgan_tf.methods.contract import Method
 
 PathLike = str | os.PathLike[str]
+
+EXPORTS = ("saved_model", "litert", "onnx", "keras")
 
 
 class Model:
@@ -54,8 +57,11 @@ class Model:
             for name, array in checkpoint.arrays.items()
             if name not in self._served and not name.startswith("optimizer/")
         }
+        self.appraisal = Appraisal.of(checkpoint.arrays)
         flip, task = record.settings["flip"], record.task
-        self._predictor = Predictor(classifier, task, record.preprocessing, flip=flip)
+        self._predictor = Predictor(
+            classifier, task, record.preprocessing, self.appraisal, flip=flip
+        )
         self.sampler: Sampler | None = None
         if generator is not None:
             self.sampler = Sampler(generator, task, record.settings["latent"], by_class=by_class)
@@ -149,14 +155,18 @@ class Model:
             folder.save(Checkpoint(self._position, self._arrays()))
             files.write_json(folder.summary, self.summary or {})
 
-    def export(self, out: PathLike) -> Path:
-        """Writes a SavedModel into the next numbered folder of `out`, and returns that folder."""
+    def export(self, out: PathLike, format: str = EXPORTS[0]) -> Path:
+        """Returns the folder that it wrote: `out`, or for a SavedModel its next numbered one."""
+        if format not in EXPORTS:
+            raise UserError(f"The format must be one of {', '.join(EXPORTS)}, not {format!r}.")
         if runtime.backend() != "tensorflow":
             raise UserError("Exporting needs TensorFlow. Save the model, and run `r3cgan export`.")
         self.record.request.check_outside(Path(out), "out")
-        from r3cgan_tf.export.saved_model import export
+        from r3cgan_tf.export import portable, saved_model
 
-        return export(self.predictor, self.sampler, Path(out))
+        if format == EXPORTS[0]:
+            return saved_model.export(self.predictor, self.sampler, Path(out))
+        return portable.export(self.predictor, self.sampler, Path(out), format)
 
     def _arrays(self) -> dict[str, np.ndarray]:
         return self._unserved | {name: each.numpy() for name, each in self._served.items()}

@@ -47,8 +47,11 @@ class Block(Layer):
             split = ops.reshape(rows, (-1, count, self.heads, width // self.heads))
             return ops.transpose(split, (0, 2, 1, 3))
 
+        def first(rows: Tensor) -> Tensor:
+            return ops.reshape(rows, (-1, tokens, width))[:, 0]
+
         seen = _normalised(x)
-        x, asking, count = (x[::tokens], seen[::tokens], 1) if last else (x, seen, tokens)
+        x, asking, count = (first(x), first(seen), 1) if last else (x, seen, tokens)
         keys = ops.swapaxes(by_head(self.key(seen), tokens), 2, 3)
         attention = ops.softmax(ops.matmul(by_head(self.query(asking), count), keys))
         found = ops.matmul(attention, by_head(self.value(seen), tokens))

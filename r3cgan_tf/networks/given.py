@@ -13,7 +13,7 @@ import keras
 from keras import ops
 
 from r3cgan_tf.errors import UserError, first_line
-from r3cgan_tf.networks import architecture, groups
+from r3cgan_tf.networks import architecture, groups, plain
 from r3cgan_tf.networks.layers import BatchNorm, Network, saveable
 from r3cgan_tf.networks.taps import tapped
 from r3cgan_tf.tensors import Tensor, fresh_state
@@ -66,6 +66,8 @@ class Given(Network):
 
     def run(self, *inputs: Any, training: bool, keeps: bool) -> Any:
         """Unless it `keeps` what the pass changed, the next has the same statistics and dropout."""
+        if plain.is_symbolic(keras.tree.flatten(inputs)[0]):
+            return self._plain_copy()(*inputs, training=False)
         model, seeds = self.inner.model, seed_states(self.inner.model)
         values = [ops.convert_to_tensor(each) for each in self.own]
         stream = ops.convert_to_tensor(self.seeds.state) if training else [0, 0]
@@ -118,6 +120,15 @@ class Given(Network):
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         return cls(**config | {"model": architecture.from_text(config["model"], cls.role)})
+
+    def _plain_copy(self) -> Any:
+        """The user's own architecture, with these weights."""
+        model = architecture.from_text(architecture.as_text(self.inner.model), self.role)
+        function = self._function(model)
+        model.set_weights([each.numpy() for each in self.own])
+        for layer in model._flatten_layers():
+            getattr(layer, "finalize_state", lambda: None)()
+        return function
 
     def _examples(self) -> list[Any]:
         """Inputs to try the model on. With none, any weight that is not trained may change."""

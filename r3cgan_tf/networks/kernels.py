@@ -6,6 +6,7 @@ from collections.abc import Callable
 import keras
 from keras import ops
 
+from r3cgan_tf.networks import plain
 from r3cgan_tf.support import runtime
 from r3cgan_tf.tensors import Tensor, dtype_of
 
@@ -49,6 +50,8 @@ def batch_norm(x: Tensor, scale: Tensor, offset: Tensor) -> tuple[Tensor, Tensor
 
 
 def conv(x: Tensor, kernel: Tensor, stride: int, padding: str) -> Tensor:
+    if plain.is_symbolic(x):
+        return plain.conv(x, kernel, stride, padding)
     if not _ON_TENSORFLOW:
         return ops.conv(x, kernel, stride, padding, "channels_last")
     if x.shape[0] == 1:  # as `Compiled` does, for those who call a network themselves
@@ -68,6 +71,8 @@ def conv(x: Tensor, kernel: Tensor, stride: int, padding: str) -> Tensor:
 def up_conv(x: Tensor, kernel: Tensor, side: int) -> Tensor:
     """A transposed convolution of stride 2, to `side`: twice the side of `x`, or one less."""
     kernel = ops.swapaxes(kernel, 2, 3)
+    if plain.is_symbolic(x):
+        return plain.up_conv(x, kernel)[:, :side, :side]
     if not _ON_TENSORFLOW:
         return ops.conv_transpose(x, kernel, 2, "same", data_format="channels_last")[
             :, :side, :side

@@ -14,7 +14,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from r3cgan_tf.networks import kernels
+from r3cgan_tf.networks import kernels, plain
 from r3cgan_tf.networks.filters import Filter
 from r3cgan_tf.networks.groups import HIDDEN, Group
 from r3cgan_tf.tensors import Tensor, dtype_of
@@ -22,7 +22,7 @@ from r3cgan_tf.tensors import Tensor, dtype_of
 saveable = keras.saving.register_keras_serializable("r3cgan_tf")
 
 
-class Layer(keras.layers.Layer):
+class Layer(plain.Spellable, keras.layers.Layer):
     same_on_replicas = True  # its state comes from the weights, or from the whole batch
 
     def __init__(self, name: str) -> None:
@@ -106,6 +106,8 @@ class Dense(Linear):
     hidden = False
 
     def product(self, x: Tensor, kernel: Tensor) -> Tensor:
+        if plain.is_symbolic(x):
+            return plain.dense(x, kernel)
         if len(x.shape) == 2:
             return ops.matmul(x, kernel)
         rows = ops.reshape(x, (-1, x.shape[-1]))  # one product is far faster than a batch of them
@@ -181,7 +183,7 @@ def follow(average: keras.Variable, value: Tensor, decay: Tensor) -> None:
     average.assign(value + decay * (average - value))
 
 
-class Network(keras.Model):
+class Network(plain.Spellable, keras.Model):
     """A `keras.Model` that is built at once, and whose config is the arguments that made it."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:

@@ -19,6 +19,11 @@ img { display: block; max-width: 100% }
 td img { image-rendering: pixelated }
 .bar { display: inline-block; height: .8em; margin-right: .5em; background: #1f77b4 }
 .heat { display: block; margin: 0 -.6rem; padding: .15rem .6rem; text-align: right }
+h1, h3, p, li, code, figcaption { overflow-wrap: anywhere }
+.photos { display: grid; grid-template-columns: repeat(auto-fill, minmax(8rem, 1fr)); gap: .6rem }
+.photos figure { margin: 0; font-size: 12px; color: #555 }
+.photos img { width: 100%; aspect-ratio: 1; object-fit: contain; background: #f3f3f3 }
+.verdict { font-size: 1.25rem }
 """
 
 
@@ -42,12 +47,16 @@ def table(rows: Iterable[Sequence[str]], head: Sequence[str] = ()) -> Html:
     return tag("table", *lines)
 
 
-def picture(content: Image.Image | bytes, about: str) -> Html:
+def address(content: Image.Image | bytes, kind: str = "PNG") -> str:
     if isinstance(content, Image.Image):
-        content.save(file := io.BytesIO(), "PNG")
+        content.save(file := io.BytesIO(), kind)
         content = file.getvalue()
-    encoded = base64.b64encode(content).decode()
-    return Html(f'<img alt="{html.escape(about)}" src="data:image/png;base64,{encoded}">')
+    return f"data:image/{kind.lower()};base64,{base64.b64encode(content).decode()}"
+
+
+def picture(content: Image.Image | bytes | str, about: str) -> Html:
+    source = content if isinstance(content, str) else address(content)
+    return Html(f'<img alt="{html.escape(about)}" src="{html.escape(source)}">')
 
 
 def bar(share: float, text: str) -> Html:
@@ -59,10 +68,10 @@ def heat(share: float, text: str) -> Html:
 
 
 def section(title: str, about: str, *parts: str) -> Html:
-    return tag("section", tag("h2", title), tag("p", about), *parts)
+    return tag("section", tag("h2", title), tag("p", about) if about else "", *parts)
 
 
-def page(title: str, parts: Iterable[str]) -> str:
+def page(title: str, parts: Iterable[str], style: str = "") -> str:
     meta = Html('<meta charset="utf-8"><meta name="viewport" content="width=device-width">')
-    head = tag("head", meta, tag("title", title), tag("style", Html(_STYLE)))
+    head = tag("head", meta, tag("title", title), tag("style", Html(_STYLE + style)))
     return "<!doctype html>" + tag("html", head, tag("body", tag("h1", title), *parts), lang="en")

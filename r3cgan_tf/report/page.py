@@ -1,7 +1,7 @@
 """report.html: a run's figures and pictures on one page, with other runs beside it."""
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -34,9 +34,9 @@ class Run(NamedTuple):
     metrics: metrics.Metrics
 
 
-def render(runs: list[Run], data: Dataset) -> str:
+def render(runs: list[Run], data: Dataset, opening: Iterable[Html]) -> str:
     """The first run is the subject. All have the same classes."""
-    return markup.page(f"Report on {runs[0].name}", _sections(runs, data))
+    return markup.page(f"Report on {runs[0].name}", [*opening, *_sections(runs, data)])
 
 
 def _sections(runs: list[Run], data: Dataset) -> Iterator[Html]:

@@ -50,6 +50,7 @@ class RunFolder:
         self.config, self.summary = path / "config.json", path / "summary.json"
         self.samples, self.checkpoints = path / "samples.png", path / "checkpoints"
         self.metrics, self.report = path / "metrics.json", path / "report.html"
+        self.review, self.picks = path / "review.html", path / "review.csv"
         self._seen = path / "trained_on.npy"
 
     def record(self) -> Record:

@@ -73,7 +73,11 @@ class Record:
 
     def with_hidden_labels(self, request: Request, data: Dataset) -> Dataset:
         """A named data set keeps the count that was usual when the run began."""
-        if request.labels is None and request.dataset in catalogue.NAMED:
+        if (
+            request.labels is None
+            and request.dataset in catalogue.NAMED
+            and not request.more_labels
+        ):
             request = dataclasses.replace(request, labels=sum(self.task.label_counts))
         return catalogue.hide_labels(request, data, self.settings["seed"])
 

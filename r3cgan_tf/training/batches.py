@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from r3cgan_tf.config import Settings
 from r3cgan_tf.data.dataset import UNLABELLED, Split
@@ -38,11 +39,13 @@ class Batches:
         settings: Settings,
         guesses: np.ndarray | None = None,
         pictures: Callable[[np.ndarray], np.ndarray] | None = None,
+        without: ArrayLike = (),
     ) -> None:
         self._labels, self._guesses = data.labels, data.labels if guesses is None else guesses
         self._pictures = pictures or np.asarray(data.images).__getitem__
         labelled = np.flatnonzero(data.labels != UNLABELLED)
         pool = np.flatnonzero((self._guesses != UNLABELLED) | (guesses is None))
+        labelled, pool = (rows[~np.isin(rows, without)] for rows in (labelled, pool))
         self.labelled = Shuffled(labelled, settings.labelled_batch, (settings.seed, 1))
         self.unlabelled = Shuffled(pool, settings.unlabelled_batch, (settings.seed, 2))
 

@@ -16,16 +16,20 @@ import numpy as np
 from r3cgan_tf.backbones import study
 from r3cgan_tf.errors import Interrupted
 from r3cgan_tf.inference import rebuilding
+from r3cgan_tf.inference.predictor import Predictor
 from r3cgan_tf.methods.assembly import given_networks
 from r3cgan_tf.runs.folder import Checkpoint, Position
 from r3cgan_tf.support.progress import tell
-from r3cgan_tf.training import feeds
+from r3cgan_tf.training import appraising, feeds
+from r3cgan_tf.training.batches import Batches
 from r3cgan_tf.training.callbacks import Callbacks
-from r3cgan_tf.training.drivers import Inputs
+from r3cgan_tf.training.drivers import Images, Inputs
 from r3cgan_tf.training.job import Job
 from r3cgan_tf.training.monitor import Monitor, Watcher
 from r3cgan_tf.training.state import State
 from r3cgan_tf.training.trainer import Trainer, scope
+from r3cgan_tf.trust.appraisal import Appraisal
+from r3cgan_tf.trust.trial import UNKNOWN
 
 _TIMED_STEPS = 10_000
 _FIRST_CHECKPOINT_SECONDS = 10.0
@@ -67,6 +71,10 @@ class Loop:
         self.record = rebuilding.described(job.record, self.method)
         self._times: collections.deque[float] = collections.deque(maxlen=_TIMED_STEPS)
         self._callbacks: Callbacks | None = None
+        served = self.method.classifier, job.record.task, job.record.preprocessing
+        self._predictor = Predictor(*served, flip=settings.flip, live=True)
+        self._held = appraising.HeldBack(job)
+        self._without_held = Batches(job.data.train, self.settings, without=self._held.rows)
 
     def progress(self) -> float:
         if self.steps:
@@ -83,7 +91,9 @@ class Loop:
         self._batches = feeds.by_stage(job, self.method, self.settings)
         between = min(routine.checkpoint_seconds, routine.evaluate_seconds or math.inf)
         stretch = between if self.position.step else min(between, _FIRST_CHECKPOINT_SECONDS)
-        watcher = Monitor(self.driver, job, self.position) if job.cluster.is_chief else Watcher()
+        watcher = Watcher()
+        if job.cluster.is_chief:
+            watcher = Monitor(self.driver, job, self.position, self._predictor)
         with contextlib.closing(watcher):
             if job.callbacks:
                 epoch = math.ceil(self.epoch)
@@ -105,6 +115,8 @@ class Loop:
                 watcher.evaluate_if_due(self.position)
                 stretch = between
             scores = watcher.finish(self.position)
+            if job.cluster.is_chief and "test_error" not in scores:
+                scores["estimated_error"] = self.state.appraisal.estimate._asdict()
         return {
             "steps": self.position.step,
             "step_seconds": round(self.position.step_seconds, 5),
@@ -119,7 +131,12 @@ class Loop:
         if self.job.cluster.is_chief:
             started, in_steps = time.perf_counter(), self.steps * self.settings.unlabelled_batch
             how = self.job.record.preprocessing
-            study.study(self.method, self.job.data.train, how, in_steps or self.method.task.images)
+            found = study.study(
+                self.method, self.job.data.train, how, in_steps or self.method.task.images
+            )
+            if self.job.record.init_from and not found.final:  # the trunk has learnt these labels
+                found = found._replace(estimate=UNKNOWN)
+            self.state.appraisal = found
             spent = time.perf_counter() - started
             self.position = Position(seconds=spent, classifies=True, study_seconds=spent)
         self.position = self.state.share(self.position)
@@ -129,17 +146,18 @@ class Loop:
         """Returns whether a callback has asked to stop."""
         step, seconds, typical, overhead, classifies, _ = self.position
         deadline, due = seconds + stretch, False
-        images = functools.lru_cache(1)(lambda stage, step: self._batches[stage].at(step))
+        images = functools.lru_cache(1)(self._images)
         # Weights whose last step failed may be the cause, so they are never the ones to save.
         while not due or self.driver.skipped:
             if self._callbacks:
                 self._callbacks.before(step)
             stage, progress = self.method.stage_at(self.progress())
             traced, started = stage in self.driver.names, time.perf_counter()
-            inputs = Inputs(images(stage, step), np.int32(step), np.float32(progress))
+            holding = self._holding()
+            inputs = Inputs(images(stage, step, holding), np.int32(step), np.float32(progress))
             pending = self.driver.step(inputs, stage)
             step += 1
-            images(stage, step)  # while an accelerator works
+            images(stage, step, holding)  # while an accelerator works
             logs = self.driver.settle(pending, stage, step)
             stepped = time.perf_counter()
             if logs is not None:
@@ -159,13 +177,26 @@ class Loop:
             self.position = self.position._replace(
                 step=step, seconds=seconds, classifies=classifies
             )
+            if holding and not self._holding() and classifies and self.job.cluster.is_chief:
+                self.driver.sync()
+                self.state.appraisal = Appraisal(estimate=self._held.estimate(self._predictor))
             due = self.progress() >= 1 or seconds >= deadline or stopping or called_off
         typical = statistics.median(self._times) if self._times else typical
         self.position = self.position._replace(step_seconds=typical, overhead_seconds=overhead)
         return bool(called_off)
 
+    def _holding(self) -> bool:
+        return len(self._held.rows) > 0 and self.progress() < appraising.RELEASE
+
+    def _images(self, stage: int, step: int, holding: bool) -> Images:
+        return (self._without_held if holding else self._batches[stage]).at(step)
+
     def _save(self) -> None:
-        started = time.perf_counter()
+        started, state = time.perf_counter(), self.state
+        is_last = self.progress() >= 1 and self.position.classifies
+        if is_last and self.job.cluster.is_chief and not state.appraisal.final:
+            self.driver.sync()
+            state.appraisal = appraising.final(self._predictor, self.job, state.appraisal)
         self.state.save(self.position)
         overhead = self.position.overhead_seconds + time.perf_counter() - started
         self.position = self.position._replace(overhead_seconds=overhead)

@@ -48,13 +48,11 @@ class Watcher:
 class Monitor(Watcher):
     """It only watches: nothing that it computes reaches training or the choice of a checkpoint."""
 
-    def __init__(self, driver: Driver, job: Job, start: Position) -> None:
+    def __init__(self, driver: Driver, job: Job, start: Position, predictor: Predictor) -> None:
         self.driver, self.method, self.job = driver, driver.trainer.method, job
         self.folder = RunFolder(job.run_dir)
         s, task, generator = self.method.settings, job.record.task, self.method.generator
-        how, by_class = job.record.preprocessing, self.method.by_class
-        self.predictor = Predictor(self.method.classifier, task, how, flip=s.flip, live=True)
-        self.sampler = None
+        by_class, self.predictor, self.sampler = self.method.by_class, predictor, None
         if generator is not None:
             self.sampler = Sampler(generator, task, s.latent, by_class=by_class, live=True)
         classes = task.classes if by_class else 0

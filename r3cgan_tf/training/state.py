@@ -10,12 +10,13 @@ from r3cgan_tf.runs.folder import Checkpoint, Position, RunFolder
 from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training.drivers import Driver
 from r3cgan_tf.training.job import Job
+from r3cgan_tf.trust.appraisal import Appraisal
 
 
 class State:
     def __init__(self, driver: Driver, job: Job) -> None:
         self.driver, self.cluster, self.folder = driver, job.cluster, RunFolder(job.run_dir)
-        self.variables = driver.trainer.state()
+        self.variables, self.appraisal = driver.trainer.state(), Appraisal()
 
     def restore(self, old_weights: Checkpoint | None) -> Position:
         """From the newest checkpoint; with none, from `old_weights` or from the seed."""
@@ -23,7 +24,7 @@ class State:
         if self.cluster.is_chief:
             if checkpoint := self.folder.latest():
                 restore(method.networks(), self.variables, checkpoint.arrays)
-                position = checkpoint.position
+                position, self.appraisal = checkpoint.position, Appraisal.of(checkpoint.arrays)
                 tell(f"Resuming from step {position.step:,}.")
             elif old_weights:
                 kept = {k: v for k, v in method.variables().items() if not k.startswith(TABLE)}
@@ -38,7 +39,7 @@ class State:
         if bad := [name for name, array in arrays.items() if not np.isfinite(array).all()]:
             raise Diverged(f"{bad[0]} is not finite", position.step)
         if self.cluster.is_chief:
-            self.folder.save(Checkpoint(position, arrays))
+            self.folder.save(Checkpoint(position, arrays | self.appraisal.arrays()))
 
     def _arrays(self) -> dict[str, np.ndarray]:
         self.driver.sync()

@@ -64,7 +64,7 @@ class Trainer(keras.Model):
 
     def call(self, images: Tensor) -> Tensor:
         flip = mirrors(self.method.task, self.settings.flip)
-        return classify(self.method.classifier, flip, images)
+        return classify(self.method.classifier, flip, images).probabilities
 
     def state(self) -> dict[str, keras.Variable]:
         """All that a checkpoint holds."""

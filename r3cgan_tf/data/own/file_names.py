@@ -42,6 +42,8 @@ class Images:
 
     def meant_by(self, cell: str, home: str = "") -> list[str]:
         """Those under `home` whose paths share the longest ending with it."""
+        if exact := self._exact.get(words.composed(home + tables.from_text(cell))):
+            return [exact]
         cell = words.whole_number(tables.from_text(cell))
         if (found := self._ending_in(_parts(cell), home)) or not _ELSEWHERE.match(cell):
             return found

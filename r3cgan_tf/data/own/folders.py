@@ -52,17 +52,25 @@ def _opened(path: Path, hints: Hints) -> tuple[Source, Hints]:
 
 
 def read(
-    path: Path, size: int | None, how: Preprocessing, cache_home: Path, hints: Hints
+    path: Path,
+    size: int | None,
+    how: Preprocessing,
+    cache_home: Path,
+    hints: Hints,
+    *,
+    checked: bool,
 ) -> Dataset:
     source, hints = _opened(path, hints)
     splits, skipped, notes = listing.read(source, hints)
     train, validation, test = splits.values()
-    classes_of(train.values(), [*validation.values(), *test.values()])  # before the long wait
+    classes_of(
+        train.values(), [*validation.values(), *test.values()], checked=checked
+    )  # before the wait
     found = cache.decoded(source, list(train), [*validation, *test], size, how, cache_home)
     if not found.names:
         raise UserError(f"No image in {path} can be read. {': '.join(found.skipped[0])}.")
     kept = [{name: own[name] for name in found.names if name in own} for own in splits.values()]
-    classes = classes_of(kept[0].values(), [*kept[1].values(), *kept[2].values()])
+    classes = classes_of(kept[0].values(), [*kept[1].values(), *kept[2].values()], checked=checked)
     parts, start = [], 0
     for labels in kept:
         names, pixels = list(labels), found.images[start : start + len(labels)]

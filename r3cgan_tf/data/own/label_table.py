@@ -63,7 +63,7 @@ def _class(text: str) -> str | None:
 
 
 def read(
-    content: bytes,
+    text: str,
     name: str,
     images: Images,
     hints: Hints,
@@ -71,7 +71,7 @@ def read(
     split_of: Callable[[str], str] = lambda image: "",
 ) -> Table:
     """`known` are the classes that folders name, and `split_of` is an image's by its folder."""
-    text, home = tables.as_string(content, name), images.home_of(name)
+    home = images.home_of(name)
     meant_by = functools.lru_cache(4096)(lambda cell: images.meant_by(cell, home))
     if is_json := name.lower().endswith(json_labels.SUFFIXES):
         rows = json_labels.read_rows(text, name)

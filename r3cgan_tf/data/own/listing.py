@@ -1,7 +1,6 @@
 """The one table of file, class and split, which folders and label files fill."""
 
 import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -133,6 +132,10 @@ def _folders_are_classes(by_folder: Labels, roles: Mapping[str, str], by_table: 
 
 def _tidy(listing: Listing, hints: Hints) -> None:
     splits = listing.splits
+    for labels in splits.values():
+        for name in [name for name, label in labels.items() if label == words.STRAY]:
+            listing.skipped.append(Skipped(name, "a table gives it no class"))
+            del labels[name]
     for mark in words.wrapped_minus_ones(splits[TRAIN].values()):
         listing.notes.append(f"The label {mark} is taken for -1, which is no label.")
         for labels in splits.values():
@@ -144,15 +147,4 @@ def _tidy(listing: Listing, hints: Hints) -> None:
     if splits[VALIDATION] and not (splits[TEST] or hints.validation_dir):
         splits[TEST], splits[VALIDATION] = splits[VALIDATION], {}
         listing.notes.append("The validation split serves as the test split.")
-    _check_spelling({label for labels in splits.values() for label in labels.values()})
-
-
-def _check_spelling(labels: Iterable[str | None]) -> None:
-    spellings: dict[str, str] = {}
-    for label in sorted(filter(None, labels)):
-        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-        if (other := spellings.setdefault(plain, label)) != label:
-            raise UserError(
-                f"Classes {other!r} and {label!r} differ only in letter case, width or a dot. "
-                "Spell them alike if they are one class, or rename one."
-            )
+    words.check_spelling({label for labels in splits.values() for label in labels.values()})

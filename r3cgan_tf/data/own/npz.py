@@ -56,7 +56,7 @@ def _load(path: Path) -> tuple[dict[tuple[str, str], np.ndarray], list[str] | No
         return {m: stored[key] for m, key in keys.items() if key not in left_out}, names, skipped
 
 
-def read(path: Path, size: int | None, how: Preprocessing) -> Dataset:
+def read(path: Path, size: int | None, how: Preprocessing, *, checked: bool) -> Dataset:
     try:
         arrays, names, skipped = _load(path)
         x, y = arrays["x", TRAIN], arrays["y", TRAIN]
@@ -75,7 +75,9 @@ def read(path: Path, size: int | None, how: Preprocessing) -> Dataset:
     numbered = all(label is None or label.isdecimal() for label in labels)
     if names and not (numbered and len(set(names)) == len(names)):
         names = None
-    data = from_arrays(x, np.array(labels), *held_out, size=size, how=how, names=names)
+    data = from_arrays(
+        x, np.array(labels), *held_out, size=size, how=how, names=names, checked=checked
+    )
     notes = ["The validation split serves as the test split."] * (
         ("x", VALIDATION) in arrays and ("x", TEST) not in arrays
     )

@@ -3,7 +3,7 @@
 import posixpath
 from collections import defaultdict
 
-from r3cgan_tf.data import words
+from r3cgan_tf.data import tables, words
 from r3cgan_tf.data.dataset import Skipped
 from r3cgan_tf.data.images import UnreadableImage
 from r3cgan_tf.data.own import label_table
@@ -102,16 +102,16 @@ class Search:
 
     def _read(self, name: str, *, may_be_blind: bool) -> Table:
         try:
-            content = self._source.read(name)
+            text = tables.as_string(self._source.read(name), name)
         except UnreadableImage as error:
             raise UserError(f"{name}: {error}.") from None
         context = self._known, self._roles.__getitem__
         try:
-            return label_table.read(content, name, self._images, self._hints, *context)
+            return label_table.read(text, name, self._images, self._hints, *context)
         except NoSuchColumn:
             if not may_be_blind:
                 raise
-            return label_table.read(content, name, self._images, Hints(), *context)
+            return label_table.read(text, name, self._images, Hints(), *context)
 
     def _against_its_classes(self, table: Table, expected: bool) -> str | None:
         labels = list(filter(None, table.labels.values()))
