@@ -26,7 +26,7 @@ from r3cgan_tf.data.preprocessing import Preprocessing
 from r3cgan_tf.networks.pretrained import PretrainedClassifier
 from r3cgan_tf.support import runtime
 
-_PROBE_LENGTH = 47  # about that of DINOv2's own features, which a probe does not normalise
+_PROBE_LENGTH = 49  # about that of DINOv2's own features, which a probe does not normalise
 FIRST_SEED = 100  # the recipe was chosen on earlier ones
 Figures = dict[str, float]
 
@@ -126,12 +126,12 @@ def review(task: Task, rng: np.random.Generator) -> Figures:
         return own._replace(x=own.x[keep], labels=labels[keep], truth=own.truth[keep])
 
     free = np.flatnonzero((task.labels == UNLABELLED) & (task.truth != UNLABELLED))
-    at_random = with_labels(task, rng.choice(free, 40, replace=False))
+    at_random = [with_labels(task, rng.choice(free, 40, replace=False)) for _ in range(5)]
     before = error(task, found := fitted(task))
     for _ in range(2):
         task = with_labels(task, np.array([each.row for each in surveyed(task, found).picks(10)]))
         found = fitted(task)
-    chance = error(at_random, fitted(at_random))
+    chance = float(np.mean([error(each, fitted(each)) for each in at_random]))
     return {"before": before, "reviewed": error(task, found), "40 at random": chance}
 
 

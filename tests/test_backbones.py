@@ -78,7 +78,7 @@ def test_c_sees_the_whole_picture_at_its_own_size(run):
 
 def test_the_commands_and_the_export_need_only_the_run(run, photos, tmp_path, capsys):
     assert main(["predict", f"--run_dir={run}", f"--images={photos}/test"]) == 0
-    rows = [line.split(",") for line in capsys.readouterr().out.splitlines()[1:]]
+    rows = [line.split(",")[:3] for line in capsys.readouterr().out.splitlines()[1:]]
     assert len(rows) == 12 and all(file[0] == label for file, label, _ in rows)
     served = tf.saved_model.load(str(r3cgan_tf.load(run).export(tmp_path))).signatures
     contents = tf.constant([(photos / "test" / file).read_bytes() for file, *_ in rows])
@@ -231,8 +231,8 @@ def test_minutes_cover_the_pass(tmp_path, monkeypatch):
     ticks, study = itertools.count(), loop.study.study
 
     def slow_study(*arguments):
-        study(*arguments)
         list(itertools.islice(ticks, 40))
+        return study(*arguments)
 
     monkeypatch.setattr(loop, "time", types.SimpleNamespace(perf_counter=ticks.__next__))
     monkeypatch.setattr(loop.study, "study", slow_study)

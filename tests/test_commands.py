@@ -163,7 +163,13 @@ def test_predict(trained, tmp_path, capsys, odd_names):
     assert [row["file"] for row in rows] == [f"sub/{i}.png" for i in range(10)]
     assert [from_text(row["label"]) for row in rows] == [odd_names[label] for label in labels]
     assert rows[2]["label"] == "'=1+1"
-    assert broken == {"file": "'=broken.jpg", "label": "", "confidence": ""}
+    assert broken == {
+        "file": "'=broken.jpg",
+        "label": "",
+        "confidence": "",
+        "novelty": "",
+        "unknown": "",
+    }
     assert "1 files could not be read" in capsys.readouterr().err
 
     assert main([*command, f"--out={tmp_path}/all.csv", "--least_confident=3"]) == 0

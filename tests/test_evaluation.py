@@ -103,7 +103,7 @@ def test_the_report_is_one_page_on_which_names_stay_text(run, trained, data, pla
     assert main(["report", f"--run_dir={run}", f"--dataset={data}", f"--beside={other}"]) == 0
     page = Page(run / "report.html")
     assert not page.tags & {"b", "i", "script", "link"}
-    assert len(page.links) > 30 and all(link.startswith("data:image/png") for link in page.links)
+    assert len(page.links) > 30 and all(link.startswith("data:image/") for link in page.links)
     assert page.texts >= {
         *(*odd_names, "<i>run", "$x^$", "Samples", "FID by class", "Over time", "Between two z"),
         *("D1's feature space", "Mixed images", "Nearest training images", "Confusion matrix"),

@@ -100,7 +100,7 @@ def test_the_commands_and_the_export_need_only_the_run_folder(run, tmp_path):
     assert np.array_equal(opened.sample(2, 3), model.sample(2, 3))
     assert served["sample"](label=tf.constant([1]), seed=tf.constant([1]))["image"].shape[0] == 1
     model.predictor.network.save(tmp_path / "c.keras")
-    logits = keras.saving.load_model(tmp_path / "c.keras")(X).logits
+    logits = model.appraisal.scale * keras.saving.load_model(tmp_path / "c.keras")(X).logits
     np.testing.assert_allclose(ops.softmax(logits), expected.probabilities, atol=1e-5)
 
 

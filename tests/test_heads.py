@@ -20,7 +20,7 @@ def few(truth, each):
 
 
 def error(fitted, features, truth):
-    return np.mean(fitted.scores(features).argmax(axis=1) != truth)
+    return np.mean(fitted.head.scores(features).argmax(axis=1) != truth)
 
 
 def alone(features, labels):
@@ -33,8 +33,14 @@ def test_unlabelled_images_help_whatever_their_shares(rng, counts):
     labels, tests = few(truth, 3), clusters(rng, counts, 0.22)
     fitted = head.fit(features, labels, 3)
     assert error(fitted, *tests) < 0.5 * error(alone(features, labels), *tests)
-    found = np.bincount(fitted.scores(features).argmax(axis=1))
+    found = np.bincount(fitted.head.scores(features).argmax(axis=1))
     np.testing.assert_allclose(found, counts, rtol=0.15)
+
+
+def test_a_class_with_many_labels_does_not_take_over(rng):
+    features, truth = clusters(rng, (300,) * 3, 0.2)
+    labels = np.where(truth == 0, few(truth, 60), few(truth, 2))
+    assert np.mean(head.fit(features, labels, 3).head.scores(features).argmax(axis=1) == 0) < 0.36
 
 
 def test_a_graph_that_the_labels_refute_is_not_trusted(rng):
@@ -63,7 +69,7 @@ def test_confidence_follows_how_often_it_is_right(rng):
     for noise in (0.3, 0.6):
         features, truth = clusters(rng, (500,) * 3, noise)
         fitted, tests = head.fit(features, few(truth, 80), 3), clusters(rng, (500,) * 3, noise)
-        confidence = fitted.probabilities(tests[0]).max(axis=1).mean()
+        confidence = fitted.head.probabilities(tests[0]).max(axis=1).mean()
         assert abs(1 - error(fitted, *tests) - confidence) < 0.06
 
 
@@ -71,7 +77,7 @@ def test_confidence_follows_how_often_it_is_right(rng):
 def test_any_few_images_give_a_finite_head(more, alike):
     labels = np.array([0, 1, 2, *more])
     features = np.random.default_rng(0).random((len(labels), 4), np.float32) * (not alike) + 1
-    assert np.isfinite(head.fit(normalize(features), labels, 3).probabilities(features)).all()
+    assert np.isfinite(head.fit(normalize(features), labels, 3).head.probabilities(features)).all()
 
 
 @given(strategies.permutations([0] * 9 + [1] * 2 + [2] + [-1] * 8), strategies.integers(0, 9))

@@ -121,7 +121,7 @@ def test_it_plays_as_on_a_gpu_with_odd_sizes_and_many_classes(name):
         losses = stage.play(Batch(x[:5], y[:5], x[5:], 0 * y[5:]), Draws(0, 0), 0.5).losses
         terms = [term for own in losses.values() for term in own.values()]
         assert np.isfinite(terms).all() and {term.dtype for term in terms} == {tf.float32}
-    assert classify(method.classifier, True, images).shape == (8, 12)
+    assert classify(method.classifier, True, images).probabilities.shape == (8, 12)
 
 
 def test_the_table_in_the_docs_says_what_it_generates(run):

@@ -92,7 +92,7 @@ def test_a_new_run_has_the_new_defaults_and_an_old_one_predicts_as_it_did(stoppe
         assert (
             main(["predict", f"--run_dir={run_dir}", "--images=photos/0/0.png", "--out=a.csv"]) == 0
         )
-        confidence = float(Path("a.csv").read_text().split(",")[-1])
+        confidence = float(Path("a.csv").read_text().split(",")[-3])
         assert confidence == pytest.approx(whole[0].max(), abs=1e-5)
 
 

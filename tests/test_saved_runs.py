@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from helpers import ROOT, SMALLEST, TINY, blocks, clone_with, python, sweep, trainer
+from scipy import special
 
 import r3cgan_tf
 from r3cgan_tf.inference import rebuilding
@@ -39,7 +40,10 @@ def unpacked(name, home):
 def check_answers(model, path, classified="", sampled=""):
     with np.load(path / "answers.npz") as answers:
         probabilities = model.predict(IMAGES[:6]).probabilities
-        np.testing.assert_allclose(probabilities, answers[f"{classified}probabilities"], atol=1e-5)
+        expected = answers[f"{classified}probabilities"]
+        if classified:  # this release has ended the run, and so calibrated it
+            expected = special.softmax(model.appraisal.scale * np.log(expected), axis=1)
+        np.testing.assert_allclose(probabilities, expected, atol=1e-5)
         assert ("samples" in answers) == bool(model.sampler)
         if model.sampler:
             made = model.sample(1 if model.sampler.by_class else None, 3)
@@ -53,7 +57,8 @@ def test_a_saved_run_opens_whole_and_gives_the_same_answers(name):
     made = trainer(rebuilding.settings_of(model.record, {}), task=model.record.task)
     checkpoint = RunFolder(SAVED / name).latest()
     restore(made.method.networks(), made.state(), checkpoint.arrays)
-    assert checkpoint.position.step == 60 and checkpoint.arrays.keys() == made.state().keys()
+    weights = {name for name in checkpoint.arrays if not name.startswith("appraisal/")}
+    assert checkpoint.position.step == 60 and weights == made.state().keys()
 
 
 def test_each_format_has_a_saved_run():

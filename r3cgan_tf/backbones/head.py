@@ -45,8 +45,10 @@ class Fitted(NamedTuple):
     trial: Trial  # on those, before the head's logits were scaled by it
 
 
-def _ridge(x: np.ndarray, targets: np.ndarray, strength: float, variance: float) -> Head:
-    fitted = Ridge(strength * variance * len(x) ** 0.5).fit(x, targets)
+def _ridge(
+    x: np.ndarray, targets: np.ndarray, strength: float, weights: np.ndarray | None = None
+) -> Head:
+    fitted = Ridge(strength * len(x) ** 0.5).fit(x, targets, weights)
     return Head(fitted.coef_.T, fitted.intercept_)
 
 
@@ -93,16 +95,21 @@ class _Heads:
 
     def without(self, hidden: np.ndarray) -> tuple[Head, Head]:
         """One from the other rows' labels alone, and one from the guesses that those give."""
-        alone = _ridge(self._x[~hidden], self._one_hot[~hidden], _RIDGE_OF_LABELS, self._variance)
-        return alone, _ridge(self._x, self._guessed(~hidden), _RIDGE_OF_GUESSES, self._variance)
+        alone = _ridge(self._x[~hidden], self._one_hot[~hidden], _RIDGE_OF_LABELS * self._variance)
+        return alone, _ridge(self._x, self._guessed(~hidden), _RIDGE_OF_GUESSES * self._variance)
 
     def _guessed(self, known: np.ndarray) -> np.ndarray:
         graph, smooth, targets = self._graph, self._smooth, self._one_hot * known[:, None]
-        scores = _ridge(smooth[known], targets[known], _RIDGE_OF_LABELS, 1.0).scores(smooth)
+        # Each class has an equal say, or one that a review has given many labels takes over.
+        counts = targets.sum(axis=0)
+        weights = targets @ (counts.mean() / counts)
+        scores = _ridge(smooth[known], targets[known], _RIDGE_OF_LABELS, weights[known]).scores(
+            smooth
+        )
         guesses = special.softmax(self.sharpness * scores, axis=1)
         # A cluster with no label may look like one class and be joined to another.
         if targets.size <= _MOST_SPREAD:
-            spread = graph.spread(targets, guesses)
+            spread = graph.spread(targets * weights[:, None], guesses)
             if graph.cut(spread) < min(_CLEANER_CUT * graph.cut(guesses), _CLEAN_CUT):
                 guesses = special.softmax(self.sharpness * spread, axis=1)
         return np.where(known[:, None], targets, guesses)

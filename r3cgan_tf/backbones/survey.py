@@ -15,18 +15,20 @@ from r3cgan_tf.networks.pretrained import PretrainedClassifier
 from r3cgan_tf.support import runtime
 from r3cgan_tf.support.progress import tell
 from r3cgan_tf.trust import folds, picks
-from r3cgan_tf.trust.findings import STRAY, Doubt, Pick
+from r3cgan_tf.trust.findings import STRAY, Confusion, Doubt, Pick
 from r3cgan_tf.trust.novelty import Centres
 
-_UNLABELLED, _CANDIDATES = 10_000, 4000  # at most: images that are looked at, and picked from
+_LABELLED, _UNLABELLED, _CANDIDATES = 4000, 10_000, 4000  # at most: looked at, and picked from
+_LEAST_UNLABELLED = 200
 _SECONDS = 60.0  # for unlabelled images whose features are not cached
 _DOUBT_OF_A_STRAY = 0.3  # about as many ordinary images are unknown as labelled ones are strays
+_TORN = 0.5
 _PLAN = {"backbone": sources.SMALL, "classifier_size": 0, "fine_tune": "no", "precision": "auto"}
 
 
 class Survey(NamedTuple):
     data: Dataset
-    rows: np.ndarray  # every labelled one, and then others
+    rows: np.ndarray  # labelled ones, and then others
     features: np.ndarray
     probabilities: np.ndarray | None = None
     centres: Centres | None = None
@@ -53,6 +55,16 @@ class Survey(NamedTuple):
             Doubt(int(self.rows[i]), int(labels[i]), int(suggested[i]), doubt[i]) for i in order
         ]
 
+    def hesitations(self) -> list[Confusion]:
+        """Unlabelled images that lie between two classes, the closest calls first."""
+        assert self.probabilities is not None
+        doubt, pairs = picks.uncertainty(self.probabilities), np.argsort(-self.probabilities)[:, :2]
+        torn = (self.labels == UNLABELLED) & (doubt > _TORN)
+        if self.centres:
+            torn &= self.centres.novelty(self.features) <= self.centres.stray
+        order = (i for i in np.argsort(-doubt, kind="stable") if torn[i])
+        return [Confusion(int(self.rows[i]), *sorted(pairs[i].tolist())) for i in order]
+
     def picks(self, count: int) -> list[Pick]:
         """Uncertain images that are unlike each other, and unlike those that have a label."""
         labels, chances = self.labels, self.probabilities
@@ -72,47 +84,45 @@ class Survey(NamedTuple):
         return [Pick(int(self.rows[i]), int(chances[i].argmax()), chances[i].max()) for i in chosen]
 
 
-def _rows(data: Dataset, seed: int) -> tuple[np.ndarray, int]:
+def _rows(data: Dataset, seed: int, most_labels: int = _LABELLED) -> np.ndarray:
     """In a run's own order, so that the features that it cached come first."""
-    labelled = sum(data.counts(data.train))
-    return in_order(data.train.labels, seed)[: labelled + _UNLABELLED], labelled
+    order, labelled = in_order(data.train.labels, seed), sum(data.counts(data.train))
+    return np.concatenate([order[: min(labelled, most_labels)], order[labelled:][:_UNLABELLED]])
 
 
 def _features(
-    network: PretrainedClassifier, data: Dataset, shape: tuple[int, ...], seed: int, precision: str
+    network: PretrainedClassifier, data: Dataset, rows: np.ndarray, side: int, precision: str
 ) -> tuple[np.ndarray, np.ndarray]:
-    rows, labelled = _rows(data, seed)
+    shape = side, side, data.train.images.shape[3]
     found = features.extract(
         network,
         lambda some: data.train.pictures(some, shape, data.preprocessing),
         rows,
         runtime.training_dtype(precision),
-        at_least=labelled + 1,
+        at_least=int(np.sum(data.train.labels[rows] != UNLABELLED)) + _LEAST_UNLABELLED,
         deadline=time.perf_counter() + _SECONDS,
     )
     return rows[: len(found)], found
 
 
-def of_run(model: Model, data: Dataset) -> Survey:
+def of_run(model: Model, data: Dataset, most_labels: int = _LABELLED) -> Survey:
     predictor, settings = model.predictor, model.record.settings
+    rows = _rows(data, settings["seed"], most_labels)
     if isinstance(network := predictor.network, PretrainedClassifier):
-        facts = predictor.shape, settings["seed"], settings["precision"]
-        rows, found = _features(network, data, *facts)
+        rows, found = _features(network, data, rows, predictor.shape[0], settings["precision"])
         logits = model.appraisal.scale * head.Head(*network.head.get_weights()).scores(found)
     else:
-        rows, _ = _rows(data, settings["seed"])
         logits, found = predictor.on(data.train, rows, "logits", "features")
     return Survey(data, rows, found, special.softmax(logits, axis=1), model.appraisal.centres)
 
 
 def before_any_run(data: Dataset, *, is_public: bool) -> Survey:
     """Photos are seen by the backbone that `train` will use, and small images as they are."""
+    rows = _rows(data, 0)
     if is_public or choice.are_small(data):
-        rows, _ = _rows(data, 0)
         return Survey(data, rows, folds.thumbnails(data.train.images, rows))
-    backbone = budget.plan(_PLAN | {"minutes": 0}, task := data.task())
+    backbone = budget.plan(_PLAN | {"minutes": 0}, data.task())
     tell(f"The images are compared by pretrained {backbone.name}. Its licence: {backbone.licence}.")
     network = PretrainedClassifier("survey", backbone.trunk, 1)
     trunks.load(network, sources.find(backbone.source))
-    shape = backbone.side, backbone.side, task.channels
-    return Survey(data, *_features(network, data, shape, 0, "auto"))
+    return Survey(data, *_features(network, data, rows, backbone.side, "auto"))

@@ -26,9 +26,9 @@ def run(values: flags.FlagValues) -> None:
         outputs.check(out)
         record.request.check_outside(out, "out")
     data, model = options.real_data(values, record)[1], Model.open(run_dir)
-    from r3cgan_tf.backbones import survey
+    from r3cgan_tf.backbones import features, survey
 
-    doubts, classes = survey.of_run(model, data).doubts(), data.classes
+    doubts, classes = survey.of_run(model, data, features.MAX_IMAGES).doubts(), data.classes
     rows = [("file", "label", "suggested", "doubt")] + [
         (data.train.name(row), classes[label], findings.named(suggested, classes), f"{doubt:.6f}")
         for row, label, suggested, doubt in doubts

@@ -95,11 +95,13 @@ def _write(rows: Iterable[Row], file: IO[str]) -> None:
     tables.write(itertools.chain([Row._fields], map(_cells, rows)), file)
 
 
-def _sorted(rows: Iterable[Row], sorter: sorting.Sorter, sure: float) -> Iterator[Row]:
+def _sorted(rows: Iterable[Row], sorter: sorting.Sorter, sure: float, odd: float) -> Iterator[Row]:
+    """An image whose novelty is over `odd` is unlike any that C learnt from."""
     counts = collections.Counter[str | None]()
     for row in rows:
         if row.label:
-            other = sorting.UNKNOWN if row.unknown else sorting.UNSURE * (row.confidence < sure)
+            unsure = row.confidence < sure or row.novelty > odd
+            other = sorting.UNKNOWN if row.unknown else sorting.UNSURE * unsure
             sorter.place(row.file, row.label, other)
             counts[other] += 1
         yield row
@@ -130,9 +132,11 @@ def run(values: flags.FlagValues) -> None:
             record.request.check_outside(place, "sort_into")
         links = values.sort_as == "links"
         sorter = sorting.Sorter(sort_into, source, record.task.names, links=links)
-    rows: Iterable[Row] = _rows(Model.open(run_dir), source, names)
+    model = Model.open(run_dir)
+    rows: Iterable[Row] = _rows(model, source, names)
     if sorter:
-        rows = _sorted(rows, sorter, values.sure)
+        centres = model.appraisal.centres
+        rows = _sorted(rows, sorter, values.sure, centres.stray if centres else math.inf)
     if values.least_confident:
         readable = (row for row in rows if row.label)
         rows = heapq.nsmallest(values.least_confident, readable, key=lambda row: row[2::-1])

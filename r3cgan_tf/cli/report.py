@@ -46,9 +46,15 @@ def run(values: flags.FlagValues) -> None:
         runs.append(page.Run(name, folder, model, found))
     model, opening = models[0], list[Html]()
     if model.classifies:
-        run_dir, doubts = shlex.quote(str(paths[0])), survey.of_run(model, trained).doubts()
-        facts = model, held_out.unseen(trained, model.seen), runs[0].metrics, doubts
-        opening += verdict.sections(*facts, lambda name: f"r3cgan {name} --run_dir={run_dir}")
+        run_dir, seen = shlex.quote(str(paths[0])), survey.of_run(model, trained)
+        opening += verdict.sections(
+            model,
+            held_out.unseen(trained, model.seen),
+            runs[0].metrics,
+            seen.doubts(),
+            seen.hesitations(),
+            lambda name: f"r3cgan {name} --run_dir={run_dir}",
+        )
     with files.replacing(folders[0].report, "w", encoding="utf-8", errors="replace") as file:
         file.write(page.render(runs, data, opening))
     print(f"Wrote {folders[0].report}")

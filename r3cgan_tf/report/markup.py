@@ -20,8 +20,10 @@ td img { image-rendering: pixelated }
 .bar { display: inline-block; height: .8em; margin-right: .5em; background: #1f77b4 }
 .heat { display: block; margin: 0 -.6rem; padding: .15rem .6rem; text-align: right }
 h1, h3, p, li, code, figcaption { overflow-wrap: anywhere }
-.photos { display: grid; grid-template-columns: repeat(auto-fill, minmax(8rem, 1fr)); gap: .6rem }
-.photos figure { margin: 0; font-size: 12px; color: #555 }
+.pairs, .photos { display: flex; flex-wrap: wrap; gap: .4rem }
+.pairs { column-gap: 2rem }
+.pairs h3 { margin: .4rem 0; font-size: 1rem }
+.photos figure { width: 8rem; margin: 0; font-size: 12px; color: #555 }
 .photos img { width: 100%; aspect-ratio: 1; object-fit: contain; background: #f3f3f3 }
 .verdict { font-size: 1.25rem }
 """

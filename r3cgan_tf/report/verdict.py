@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from scipy import stats
 
@@ -11,36 +11,37 @@ from r3cgan_tf.inference.model import Model
 from r3cgan_tf.report import photos
 from r3cgan_tf.report.markup import Html, picture, section, tag
 from r3cgan_tf.trust import findings
-from r3cgan_tf.trust.findings import Doubt
+from r3cgan_tf.trust.findings import Confusion, Doubt
 
-_PAIRS, _PHOTOS, _SIDE = 6, 8, 192
+_PAIRS, _PHOTOS, _SIDE = 6, 4, 192
 _FEW_LABELS, _NAMED = 10, 5  # of a class; and the classes that are named for it
 
 
 Commands = Callable[[str], str]  # from the name of a command to its line for this run
 
 
-class Mistake(NamedTuple):
-    row: int
-    label: int
-    said: int
-
-
 def sections(
-    model: Model, data: Dataset, found: dict[str, Any], doubts: Sequence[Doubt], commands: Commands
+    model: Model,
+    data: Dataset,
+    found: dict[str, Any],
+    doubts: Sequence[Doubt],
+    hesitations: Sequence[Confusion],
+    commands: Commands,
 ) -> Iterator[Html]:
     yield _quality(model, found)
     if "mistakes" in found and not found.get("test_is_gone"):
-        about = "Test images that it gets wrong."
-        yield _confusions(data, data.test, [Mistake(*each) for each in found["mistakes"]], about)
+        wrong = [Confusion(*each) for each in found["mistakes"]]
+        parts = _pairs(data, data.test, wrong, "Test images that it gets wrong.", ", taken for ")
     else:
-        wrong = [Mistake(*d[:3]) for d in doubts if d.suggested not in (d.label, findings.STRAY)]
-        about = "Labelled images that the others put in another class. The label may be at fault."
-        yield _confusions(data, data.train, wrong, about)
-    steps = (
-        tag("li", text, " ", tag("code", line)) for text, line in _next(model, doubts, commands)
-    )
-    yield section("What should I do next?", "", tag("ol", *steps))
+        wrong = [Confusion(*d[:3]) for d in doubts if d.suggested not in (d.label, findings.STRAY)]
+        torn = "Unlabelled images on which it is torn between two classes."
+        missed = "Labelled images that it misses when they are held out. The label may be at fault."
+        parts = _pairs(data, data.train, hesitations, torn, " or ")
+        parts += _pairs(data, data.train, wrong, missed, ", taken for ")
+    yield section("Which classes get confused?", "" if parts else "None was seen to.", *parts)
+    steps = _next(model, doubts, commands)
+    listed = (tag("li", text, " ", tag("code", line)) for text, line in steps)
+    yield section("What should I do next?", "", tag("ol", *listed))
 
 
 def _quality(model: Model, found: dict[str, Any]) -> Html:
@@ -56,18 +57,19 @@ def _quality(model: Model, found: dict[str, Any]) -> Html:
     return section("How good is it?", "", tag("p", verdict, class_="verdict"))
 
 
-def _confusions(data: Dataset, split: Split, mistakes: Sequence[Mistake], about: str) -> Html:
-    by_pair = collections.defaultdict(list)
-    for row, label, said in mistakes:
-        by_pair[label, said].append(row)
-    parts = []
-    for (label, said), rows in sorted(by_pair.items(), key=lambda pair: -len(pair[1]))[:_PAIRS]:
+def _pairs(
+    data: Dataset, split: Split, confusions: Sequence[Confusion], about: str, joint: str
+) -> list[Html]:
+    by_pair, blocks = collections.defaultdict(list), []
+    for row, *pair in confusions:
+        by_pair[joint.join(data.classes[each] for each in pair)].append(row)
+    for title, rows in sorted(by_pair.items(), key=lambda pair: -len(pair[1]))[:_PAIRS]:
         shown = zip(rows, photos.addresses(data, split, rows[:_PHOTOS], _SIDE), strict=False)
         named = ((split.name(row), address) for row, address in shown)
         figures = (tag("figure", picture(a, name), tag("figcaption", name)) for name, a in named)
-        title = f"{data.classes[label]}, taken for {data.classes[said]}: {len(rows):,}"
-        parts += [tag("h3", title), tag("div", *figures, class_="photos")]
-    return section("Which classes get confused?", about if parts else "None was seen to.", *parts)
+        heading = tag("h3", f"{title}: {len(rows):,}")
+        blocks.append(tag("div", heading, tag("div", *figures, class_="photos")))
+    return [tag("p", about), tag("div", *blocks, class_="pairs")] if blocks else []
 
 
 def _next(model: Model, doubts: Sequence[Doubt], commands: Commands) -> Iterator[tuple[str, str]]:

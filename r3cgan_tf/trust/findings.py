@@ -15,6 +15,12 @@ class Doubt(NamedTuple):
     doubt: float  # the chance that the label is wrong
 
 
+class Confusion(NamedTuple):
+    row: int
+    one: int  # its label, if it has one
+    other: int
+
+
 class Pick(NamedTuple):
     row: int
     suggested: int | None = None

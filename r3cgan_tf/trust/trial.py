@@ -77,6 +77,7 @@ class Trial(NamedTuple):
         most = (errors + float(self.weights @ missed)) / 2
         low = special.betaincinv(errors, count - errors + 1, 0.025) if errors else 0.0
         high = special.betaincinv(most + 0.5, count - most + 0.5, 0.975)
+        high = max(high, 1 - 0.025 ** (1 / count))  # the exact bound where nothing is missed
         value = round(100 * errors / count, 1)
         high = max(value, math.ceil(1000 * high) / 10)
         return Estimate(value, math.floor(100 * low), high, round(count))
