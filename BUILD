@@ -1,5 +1,8 @@
 # Third-party packages come from the python3 on PATH: run `make setup` and activate .venv.
 
+load("@rules_python//python:py_binary.bzl", "py_binary")
+load("@rules_python//python:py_library.bzl", "py_library")
+
 py_library(
     name = "r3cgan_tf",
     srcs = glob(["r3cgan_tf/**/*.py"]),
@@ -18,6 +21,7 @@ py_binary(
     name = "unit_tests",
     srcs = glob(["tests/*.py"]) + ["run.py"],
     data = glob(["tests/saved_runs/**", "tests/tiny_dinov2/*", "tests/*.npz", "docs/*.md"]) + ["pyproject.toml"],
+    imports = ["tests"],
     main = "tests/run_all.py",
     deps = [":r3cgan_tf"],
 )
