@@ -45,7 +45,10 @@ def server(monkeypatch, tmp_path):
             requests[self.path] += 1
             _, kind, number = self.path.split("/")
             moves = {"moved": f"/ok/{number}", "loop": self.path, "tofile": local.as_uri()}
-            self.send_response(302 if kind in moves else 404 if kind == "dead" else 200)
+            statuses = {"dead": 404} | (
+                {"busy": 429, "down": 503} if requests[self.path] <= int(number) else {}
+            )
+            self.send_response(302 if kind in moves else statuses.get(kind, 200))
             self.send_header("Location", moves.get(kind, ""))
             self.end_headers()
             with contextlib.suppress(OSError):
@@ -60,6 +63,7 @@ def server(monkeypatch, tmp_path):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(facescrub_download, "TOTAL_SECONDS", 2.0)
     monkeypatch.setattr(facescrub_download, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(facescrub_download, "RETRY_PAUSES", (0.01,))
     monkeypatch.setattr(http.server.ThreadingHTTPServer, "request_queue_size", 64)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
         threading.Thread(target=running.serve_forever, daemon=True).start()
@@ -80,10 +84,27 @@ def test_only_faces_that_match_their_hash_are_kept(tmp_path, server, capsys):
     assert sorted(data.train.images[:, 0, 0, 0]) == [0, 1, 20]
     assert (data.train.images[..., 1] == 100).all()
     told = capsys.readouterr().err
-    assert all(words in told for words in ("3 saved", "5 dead", "1 changed", "1 files over"))
+    assert all(
+        words in told
+        for words in ("3 saved", "4 dead", "1 links that were busy", "1 changed", "1 files over")
+    )
     asked = server.requests.total()
     assert load(tmp_path).fingerprint() == data.fingerprint()
     assert server.requests.total() == asked
+
+
+def test_a_busy_link_is_tried_after_a_pause_and_later_on_request(tmp_path, server):
+    """Each such link fails as many times as its number."""
+    paths = ["ok/10", "ok/11", "busy/1", "down/2", "dead/5"]
+    lines = [
+        line(f"A {i % 2}", f"{server.url}/{p}", int(p.split("/")[1])) for i, p in enumerate(paths)
+    ]
+    (tmp_path / "facescrub_actors.txt").write_text("".join(lines))
+    assert sorted(load(tmp_path).train.images[:, 0, 0, 0]) == [1, 10, 11]
+    flags = {"dataset": "facescrub100", "data_dir": tmp_path, "labels": 0}
+    assert main(["inspect", *as_flags(flags), "--retry_downloads"]) == 0
+    assert sorted(load(tmp_path).train.images[:, 0, 0, 0]) == [1, 2, 10, 11]
+    assert [server.requests[f"/{path}"] for path in paths] == [1, 1, 2, 3, 1]
 
 
 def test_a_stopped_download_resumes_and_trains(tmp_path, server, monkeypatch):

@@ -7,12 +7,16 @@ from absl import flags
 from r3cgan_tf.cli import options
 from r3cgan_tf.data import catalogue, inspection
 from r3cgan_tf.data.dataset import Dataset
+from r3cgan_tf.data.public import facescrub
+from r3cgan_tf.errors import UserError
 
 
 def define(values: flags.FlagValues) -> None:
     options.define_data(values)
     options.define_seed(values, "Fixes which labels --labels keeps.")
     flags.DEFINE_bool("json", False, "Print JSON, not words.", flag_values=values)
+    about = "For facescrub100: first try again the links that were busy or silent."
+    flags.DEFINE_bool("retry_downloads", False, about, flag_values=values)
 
 
 def _in_words(data: Dataset) -> list[str]:
@@ -31,5 +35,10 @@ def _in_words(data: Dataset) -> list[str]:
 
 
 def run(values: flags.FlagValues) -> None:
-    data = catalogue.load(options.data_request(values), values.seed)
+    request = options.data_request(values)
+    if values.retry_downloads:
+        if request.dataset != "facescrub100":
+            raise UserError("--retry_downloads is for --dataset=facescrub100.")
+        facescrub.retry(request.folder)
+    data = catalogue.load(request, values.seed)
     print(json.dumps(inspection.describe(data)) if values.json else "\n".join(_in_words(data)))

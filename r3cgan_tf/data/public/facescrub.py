@@ -65,6 +65,13 @@ def _faces_on_disk(folder: Path) -> dict[str, str]:
     return _find_faces(folder)
 
 
+def retry(folder: Path) -> None:
+    faces = [face for path in find_lists(folder) for face in read_list(path)]
+    if not (faces and (folder / facescrub_download.FACES).is_dir()):
+        raise UserError(f"{folder} has no finished download of FaceScrub beside its lists.")
+    facescrub_download.download(faces, folder, again=True)
+
+
 def _is_held_out(name: str) -> bool:
     return any(words.role(part) in words.HELD_OUT for part in name.split("/")[:-1])
 

@@ -19,16 +19,18 @@ from r3cgan_tf.errors import UserError
 from r3cgan_tf.support import files
 from r3cgan_tf.support.progress import progress_bar, tell
 
+FACES = "facescrub_faces"
 CONNECTIONS = 16
 SILENCE_SECONDS = 10.0
 TOTAL_SECONDS = 30.0
 MAX_BYTES = 20 << 20
+RETRY_PAUSES = (30.0, 120.0)  # in seconds, before each further round of the silent links
 _FAILURES_THAT_MEAN_OFFLINE = 1000  # in a row
 
 SAVED, DEAD, SILENT, CHANGED, TOO_LARGE, UNUSABLE = (
     "saved",
     "dead links",
-    "dead links that gave no answer",
+    "links that were busy or silent",
     "changed files",
     "files over the size limit",
     "unusable images",
@@ -76,8 +78,10 @@ def _fetch(opener: urllib.request.OpenerDirector, url: str) -> bytes:
                 if time.monotonic() > deadline:
                     raise _Failed(SILENT)
     except urllib.error.HTTPError as error:
-        raise _Failed(SILENT if error.code >= 500 or error.code == 429 else DEAD) from None
-    except (OSError, ValueError, http.client.HTTPException):
+        raise _Failed(SILENT if error.code >= 500 or error.code in (408, 429) else DEAD) from None
+    except (ValueError, http.client.InvalidURL):
+        raise _Failed(DEAD) from None
+    except (OSError, http.client.HTTPException):
         raise _Failed(SILENT) from None
     return bytes(content)
 
@@ -117,29 +121,44 @@ def _obtain(opener: urllib.request.OpenerDirector, face: Face, home: Path) -> st
     return SAVED
 
 
-def download(faces: list[Face], folder: Path) -> None:
-    """Fills `folder`/facescrub_faces, which appears only once every link has been tried."""
-    home, opener = folder / ".downloading", _web_opener()
-    outcomes: Counter[str] = Counter()
+def _round(faces: list[Face], home: Path, *, may_be_offline: bool) -> dict[Face, str]:
+    opener, pool, outcomes = _web_opener(), ThreadPoolExecutor(CONNECTIONS), {}
     silent_in_a_row = 0
+    try:
+        with progress_bar("Downloading faces", total=len(faces)) as bar:
+            found = pool.map(lambda face: _obtain(opener, face, home), faces)
+            for face, outcome in zip(faces, found, strict=True):
+                outcomes[face] = outcome
+                silent_in_a_row = silent_in_a_row + 1 if outcome == SILENT else 0
+                if may_be_offline and silent_in_a_row == _FAILURES_THAT_MEAN_OFFLINE:
+                    raise UserError("The network seems down. Run this again to go on.")
+                bar.update()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return outcomes
+
+
+def download(faces: list[Face], folder: Path, *, again: bool = False) -> None:
+    """Fills `folder`/facescrub_faces, which appears only once every link has been tried.
+
+    If it is there, only `again` does anything: it tries the links that were silent.
+    """
+    final = folder / FACES
     with FileLock(folder / ".downloading.lock"):
-        if (folder / "facescrub_faces").exists():
+        if final.exists() and not again:
             return
+        home = final if final.exists() else folder / ".downloading"
         (home / ".failed").mkdir(parents=True, exist_ok=True)
-        pool = ThreadPoolExecutor(CONNECTIONS)
-        try:
-            with progress_bar("Downloading faces", total=len(faces)) as bar:
-                for outcome in pool.map(lambda face: _obtain(opener, face, home), faces):
-                    outcomes[outcome] += 1
-                    silent_in_a_row = silent_in_a_row + 1 if outcome == SILENT else 0
-                    if silent_in_a_row == _FAILURES_THAT_MEAN_OFFLINE:
-                        raise UserError("The network seems down. Run this again to go on.")
-                    bar.update()
-        finally:
-            pool.shutdown(cancel_futures=True)
-        outcomes[DEAD] += outcomes.pop(SILENT, 0)
-        counts = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
-        if not outcomes[SAVED]:
+        outcomes = _round(faces, home, may_be_offline=True)
+        for pause in RETRY_PAUSES:
+            if silent := [face for face, outcome in outcomes.items() if outcome == SILENT]:
+                tell(f"Trying {len(silent):,} links again in {pause:.0f} s.")
+                time.sleep(pause)
+                outcomes |= _round(silent, home, may_be_offline=False)
+        totals = Counter(outcomes.values())
+        counts = ", ".join(f"{count:,} {outcome}" for outcome, count in totals.most_common())
+        if not totals[SAVED]:
             raise UserError(f"No face could be downloaded: {counts}. Check the network.")
-        tell(f"Of {len(faces):,} faces: {counts}.")
-        home.rename(folder / "facescrub_faces")
+        later = " `inspect --retry_downloads` tries the silent ones again." * bool(totals[SILENT])
+        tell(f"Of {len(faces):,} faces: {counts}.{later}")
+        home.rename(final)
