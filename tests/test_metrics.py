@@ -1,8 +1,11 @@
 """Each metric against its formula, and the extractors against their sources."""
 
+import contextlib
 import functools
 import http.server
+import io
 import shutil
+import tarfile
 import threading
 
 import numpy as np
@@ -119,3 +122,25 @@ def test_tfgans_inception_is_downloaded_once_and_fed_as_tfgan_feeds_it(
     np.testing.assert_allclose(fetched.apply(black_and_white)[0].T, [[-1, 1]] * 27, atol=1e-3)
     with pytest.raises(UserError, match="does not hold the resnet18 weights"):
         load("resnet18", tmp_path / "1.tar.gz")
+
+
+@pytest.mark.parametrize("name", ["./variables/a", "../a"])
+def test_the_download_is_unpacked_only_into_its_folder(tmp_path, name):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
+        link, member = tarfile.TarInfo("variables"), tarfile.TarInfo(name)
+        link.type, link.linkname, member.size = tarfile.SYMTYPE, "..", 2
+        archive.addfile(link)
+        archive.addfile(member, io.BytesIO(b"hi"))
+    file.seek(0)
+    with tarfile.open(fileobj=file, mode="r|*") as archive, contextlib.suppress(ValueError):
+        extractors._unpack(archive, tmp_path / "model")
+    found = {p.relative_to(tmp_path).as_posix(): p.read_text() for p in tmp_path.rglob("a")}
+    assert found == ({} if ".." in name else {"model/variables/a": "hi"})
+
+
+def test_inception_gets_what_its_own_resize_would_make(small_inception):
+    """Of two columns, that ramps over the first half and holds the last over the second."""
+    image = np.zeros((2, 2, 2, 3), np.uint8)
+    image[:, :, 1] = 255
+    features, _ = extractors.load("tfgan_inception", small_inception).apply(image)
+    assert features[0].reshape(3, 3, 3)[0, :, 0] == pytest.approx([-0.34, 0.83, 1], abs=0.02)

@@ -34,6 +34,17 @@ class Extractor(NamedTuple):
     apply: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # uint8 to features and logits
 
 
+def _unpack(archive: tarfile.TarFile, home: Path) -> None:
+    """Plain files only, and only under `home`. Python has a filter for this only from 3.11.4."""
+    for member in filter(tarfile.TarInfo.isfile, archive):
+        path, content = (home / member.name).resolve(), archive.extractfile(member)
+        if not (content and path.is_relative_to(home.resolve())):
+            raise ValueError(f"the archive has {member.name}, which lies outside it")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as file:
+            shutil.copyfileobj(content, file)
+
+
 def _fetch_tfgan_inception() -> Path:
     home = cache_home() / "extractors" / "tfgan_inception"
     if not home.exists():
@@ -45,7 +56,7 @@ def _fetch_tfgan_inception() -> Path:
         ):
             tell(f"Downloading {TFGAN_INCEPTION}")
             with tarfile.open(fileobj=response, mode="r|*") as archive:
-                archive.extractall(f"{scratch}/model", filter="data")
+                _unpack(archive, Path(scratch, "model"))
             shutil.move(f"{scratch}/model", home)
     return home
 
@@ -74,7 +85,8 @@ def _saved_inception(path: Path) -> Network:
     model = tf.saved_model.load(str(path))
 
     def network(images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        outputs = model(tf.image.resize(2 * images - 1, (_INCEPTION_SIDE, _INCEPTION_SIDE)))
+        # As the 2015 graph resizes: TensorFlow 2's resize samples half a pixel away from that.
+        outputs = model(tf.compat.v1.image.resize_bilinear(2 * images - 1, [_INCEPTION_SIDE] * 2))
         rows = tf.shape(images)[0], -1
         return tf.reshape(outputs["pool_3"], rows), tf.reshape(outputs["logits"], rows)
 

@@ -12,7 +12,7 @@ from r3cgan_tf.evaluation.extractors import Extractor
 from r3cgan_tf.support import files
 from r3cgan_tf.support.progress import progress_bar
 
-_VERSION = 1  # raise it when the same images and weights would give other features
+_VERSION = 2  # raise it when the same images and weights would give other features
 _ROWS_AT_ONCE = 256
 
 
