@@ -197,6 +197,7 @@ def test_what_is_not_used_is_named(tmp_path):
     files = {
         "captions.csv": "file,text|a/1.png,one thing|b/2.png,another",
         "predictions.csv": "file,label,confidence|3.png,a,0.9",
+        "test_results.csv": "epoch,loss|1,0.7|2,0.4",
         "coco.json": {"images": [{"file_name": "3.png"}], "annotations": []},
         "a/1.json": {"shapes": []},
         **dict.fromkeys(("labels.xlsx", "y.npy", "scan.dcm", "prices.csv"), "1,5"),

@@ -72,7 +72,8 @@ class Request(Hints):
             values["minutes"] = 1.0
         return values
 
-    def places(self) -> list[Path]:
+    @functools.cached_property
+    def _places(self) -> list[Path]:
         """The folders and files that are read, and the folders that links in them lead to."""
         if not self.is_path:
             return []
@@ -83,7 +84,7 @@ class Request(Hints):
 
     def check_outside(self, out: Path, flag: str = "run_dir") -> None:
         """What is written into the data would be taken for a part of it."""
-        for place in self.places():
+        for place in self._places:
             if any(f(out).is_relative_to(f(place)) for f in (Path.resolve, _absolute)):
                 raise UserError(f"{out} is inside the data, {place}. Put --{flag} outside it.")
 

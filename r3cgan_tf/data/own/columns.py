@@ -66,6 +66,13 @@ class Columns:
     def title(self, column: int) -> str:
         return cell(Row(0, self.header), column)
 
+    def may_be_other_numbers(self) -> bool:
+        """Whether the files are numbers under a title such as "epoch"."""
+        titled = self.header and not _is(f"{_FILE}|{_ID}", self.title(self.file))
+        return bool(
+            titled and not self._hints.file_column and _are_numbers(self._values[self.file])
+        )
+
     def listed(self, columns: Collection[int]) -> str:
         return " or ".join(repr(self.title(i) or i + 1) for i in list(columns)[:4])
 

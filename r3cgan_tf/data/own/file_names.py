@@ -1,5 +1,6 @@
 """Which image a cell of a table means."""
 
+import os
 import posixpath
 import re
 import urllib.parse
@@ -36,6 +37,8 @@ class Images:
     def home_of(self, table: str) -> str:
         """A table describes the images under its own folder, or under the nearest that has any."""
         home = table[: table.rfind("/") + 1]
+        if os.path.isabs(table):  # outside the data
+            return ""
         if not home or any(name.startswith(home) for name in self._exact.values()):
             return home
         return self.home_of(home[:-1])

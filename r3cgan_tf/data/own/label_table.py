@@ -30,6 +30,7 @@ class Table(NamedTuple):
     missing: list[Skipped]  # rows whose image is not there
     sure: bool  # whether the header or the values say that this is the class
     choices: str  # the columns that could be the class, in words
+    by_chance: bool  # whether its numbers may only happen to name images
 
 
 def split_in_name(name: str) -> str | None:
@@ -79,7 +80,16 @@ def read(
         rows = tables.read_rows(text, name, lambda cell: bool(meant_by(cell)))
     columns = Columns(rows, name, lambda cell: bool(meant_by(cell)), hints)
     chosen, sure = columns.classes(known)
-    table = Table(name, columns.header, {}, {}, [], sure, columns.listed(chosen))
+    table = Table(
+        name,
+        columns.header,
+        {},
+        {},
+        [],
+        sure,
+        columns.listed(chosen),
+        columns.may_be_other_numbers(),
+    )
     own_split = split_in_name(name)
     for row in columns.body:
         where, file = (

@@ -89,11 +89,15 @@ class Search:
             return None if is_text and not split else "none of its rows names an image that is here"
         except UserError as error:
             needed = len(self._known) < 2 and not is_text
-            if expected or split or needed or isinstance(error, NoSuchColumn):
+            if expected or isinstance(error, NoSuchColumn):
                 raise
+            if split or needed:
+                raise UserError(f"{error} If it is not to be used, give --label_table.") from None
             return str(error).rstrip(".")
         if not expected and (_GUESSES & set(table.header) or "submission" in name.lower()):
             return f"it has guesses; give --label_table={name} to take them as labels"
+        if table.by_chance and not (expected or table.sure):
+            return "its numbers may not be files; --file_column says that they are"
         why = self._against_its_classes(table, expected)
         self.tables.append(table._replace(labels={}) if why else table)
         if table.splits and why:
