@@ -124,6 +124,25 @@ def test_the_mixing_can_be_switched(monkeypatch, changes, kinds):
     assert ("d1_mixed" in terms) == changes.get("r3_discriminator", True)
 
 
+@pytest.mark.parametrize(
+    ("changes", "has_d2"),
+    [
+        ({}, False),
+        ({"pseudo_pairs": "fake"}, True),
+        ({"adversarial_weight": 0.01}, True),
+        ({"method": "triangle_gan"}, True),
+        ({"preset": "paper_small"}, True),
+    ],
+)
+def test_d2_plays_only_where_it_has_a_question_of_its_own(changes, has_d2):
+    game = assembly.build(settings(**changes), TASK)
+    terms = game.play(BATCH, Draws(0, 0), 0.5).losses
+    assert ("d2" in terms["generator"]) == (len(game.d.heads) == 2) == has_d2
+    if {"method", "preset"} & set(changes):  # the whole triangle
+        assert len(game.d.trunks) == 2 and "d1_labelled" in terms["discriminators"]
+        assert {"adversarial", "semantic"} <= set(terms["classifier"])
+
+
 @pytest.mark.parametrize(("progress", "distorts"), [(0.69, False), (0.71, True)])
 def test_c_ends_on_strong_views_in_place_of_mixes(monkeypatch, progress, distorts):
     changes = {"distorted_share": 0.3, "shift": 0, "warp": 0, "threshold": 0, "alignment": 0}

@@ -139,6 +139,7 @@ class Triangle(ThreePlayers, Semantic):
     """For `DiscriminatorPair`."""
 
     shared_trunk: bool = switch(False, "D1 and D2 are two heads on one trunk.", shapes=True)
+    redundant_d2: bool = switch(True, "Keep D2 even where it is asked D1's own question.")
 
 
 class Paper(Triangle, MixesForD, Unlabelled):

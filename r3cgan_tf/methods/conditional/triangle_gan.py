@@ -23,6 +23,8 @@ class TriangleGAN(WithGenerator):
     settings: Options
     defaults = {
         "r3_discriminator": False,
+        "pseudo_pairs": "fake",
+        "shared_trunk": False,
         "label_gain": 0.6,
         "adversarial_weight": 0.01,
         "generated_weight": 0.1,

@@ -56,9 +56,11 @@ class DiscriminatorPair(Part):
         super().__init__()
         self.settings = s = settings
         self.trunks = [trunk(f"trunk{i}", s, task) for i in (1, 2)[: 2 - s.shared_trunk]]
+        redundant = s.pseudo_pairs == "real" and s.shared_trunk and not s.adversarial_weight
+        self.has_d2 = s.redundant_d2 or not redundant
         self.heads = [
             ProjectionHead(f"d{i}", self.trunks[0].units, task.classes, s.logit_scale)
-            for i in (1, 2)
+            for i in (1, 2)[: 1 + self.has_d2]
         ]
         self.players["discriminators"] = [*self.trunks, *self.heads]
 
@@ -83,6 +85,8 @@ class DiscriminatorPair(Part):
         d = {f"d1_{name}": bce(t, d1[name]) for name, t in (targets | {"generated": 0}).items()}
         if mixing:  # a mix counts as much as a generated image
             d["d1_mixed"] = mostly_real.shape[0] / count * bce(mostly_real, d1["mixed"])
+        if not self.has_d2:  # whose term for G was this one again
+            return {"d1": 2 * bce(1, d1["generated"])}, d, verdicts
         d |= {"d2_pseudo": bce(0, d2["pseudo"]), "d2_generated": bce(1, d2["generated"])}
         return {"d1": bce(1, d1["generated"]), "d2": bce(0, d2["generated"])}, d, verdicts
 
@@ -97,6 +101,8 @@ class DiscriminatorPair(Part):
         logits, logits_z = self.heads[0]([maps[-1], maps_z[-1]], [fixed.y, generated.y])
         ends = np.cumsum([pairs.x.shape[0] for pairs in named.values()]).tolist()
         d1 = {name: logits[a:b] for name, a, b in zip(named, [0, *ends], ends, strict=False)}
+        if not self.has_d2:
+            return Verdicts(d1 | {"generated": logits_z}, {}, maps, maps_z)
         if s.shared_trunk:
             last = [maps[-1][:count], maps_z[-1]]
         else:
