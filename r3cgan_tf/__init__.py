@@ -13,3 +13,6 @@ __all__ = ["Model", "Predictions", "UserError", "build", "evaluate", "fit", "loa
 # on many CPUs.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Either backend would take most of a GPU at once, and leave none for a command beside a live run.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

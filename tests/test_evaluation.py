@@ -113,11 +113,12 @@ def test_the_report_is_one_page_on_which_names_stay_text(run, trained, data, pla
 def test_compare_tabulates_and_skips_what_is_done(data, plan, tmp_path, monkeypatch, capsys):
     values = TINY | plan | {"dataset": data, "labels": 10, "out": tmp_path, "method": "supervised"}
     command = ["compare", *as_flags(values), "--seeds=2", "--sweep=alpha=0.5"]
-    command += ["--variant==GAN|: --method=m2"]
+    command += ["--variant==GAN|: --method=m2", "--published=alpha=0.5: fid=12.5"]
     assert main(command) == 0
     with (tmp_path / "comparison.csv").open(encoding="utf-8") as file:
         gan, alone = csv.DictReader(file)
     assert (gan["name"], alone["name"], alone["fid"]) == ("'=GAN|", "alpha=0.5", "")
+    assert (gan["published_fid"], alone["published_fid"]) == ("", "12.5")
     runs = sorted((tmp_path / "runs").glob("*/seed*"))
     found = [json.loads((run / "metrics.json").read_text()) for run in runs[:2]]
     distances = [each["extractors"]["tfgan_inception"]["fid"] for each in found]
@@ -126,6 +127,7 @@ def test_compare_tabulates_and_skips_what_is_done(data, plan, tmp_path, monkeypa
     splits = [r3cgan_tf.load(run).record.fingerprint for run in runs]
     assert splits[:2] == splits[2:] and splits[0] != splits[1]
     table = (tmp_path / "comparison.md").read_text(encoding="utf-8")
+    assert "| C | the paper's FID |" in table
     assert "| =GAN\\| | 2 |" in table and (tmp_path / "comparison.png").exists()
 
     with monkeypatch.context() as patch:
@@ -150,9 +152,13 @@ def test_compare_tabulates_and_skips_what_is_done(data, plan, tmp_path, monkeypa
     assert "Samples" not in Page(runs[2] / "report.html").texts
 
 
-@pytest.mark.parametrize(("name", "rows"), [("table2", 7), ("figure7", 5), ("departures", 9)])
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [("table1", 8), ("table2", 7), ("table3", 4), ("table4", 4), ("figure7", 5), ("departures", 9)],
+)
 def test_the_experiments_flag_files_are_valid(name, rows):
     compare.define(values := flags.FlagValues())
     settings.define(values)
     values(["compare", f"--flagfile={ROOT}/flags/experiments/{name}.flags"])
-    assert len(compare._rows(values)) == rows
+    assert len(found := compare._rows(values)) == rows
+    assert len(compare._published(values, found)) in (0, rows)

@@ -71,7 +71,7 @@ def run(tmp_path_factory):
 
 @pytest.mark.sweep
 def test_it_compiles_under_xla_as_on_a_gpu(monkeypatch):
-    monkeypatch.setattr(runtime, "has_accelerator", lambda: True)
+    monkeypatch.setattr(runtime, "gpus", lambda: [runtime.Gpu("mock", (7, 0))])
     assert fit(method="sngan", precision="bfloat16", **own_networks.ALL).summary["steps"] == 4
 
 

@@ -94,7 +94,9 @@ def test_other_presets_train_on_fully_labelled_data(tmp_path, preset):
 
 @pytest.mark.sweep
 def test_the_step_that_a_gpu_would_run_compiles_under_xla(tmp_path, monkeypatch):
-    monkeypatch.setattr(r3cgan_tf.support.runtime, "has_accelerator", lambda: True)
+    monkeypatch.setattr(
+        r3cgan_tf.support.runtime, "gpus", lambda: [r3cgan_tf.support.runtime.Gpu("mock", (7, 0))]
+    )
     model = fit(tmp_path, preset=None, precision="bfloat16", steps=2)
     assert (model.record.settings["networks"], model.summary["steps"]) == ("residual", 2)
 

@@ -6,6 +6,7 @@ import gc
 import hashlib
 import itertools
 import shlex
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,7 +35,7 @@ _MAX_RUNS = 10_000
 
 class Row(NamedTuple):
     typed: dict[str, Any]
-    labels: int | None
+    request: catalogue.Request
 
 
 def define(values: flags.FlagValues) -> None:
@@ -50,6 +51,12 @@ def define(values: flags.FlagValues) -> None:
     )
     flags.DEFINE_multi_string(
         "variant", [], '"NAME: --flag ...": one more row, with these flags.', flag_values=values
+    )
+    flags.DEFINE_multi_string(
+        "published",
+        [],
+        "\"NAME: fid=20.3 ...\": a paper's figures, to print beside that row as the paper's.",
+        flag_values=values,
     )
     flags.DEFINE_string("out", None, "Default: a folder in runs/.", flag_values=values)
     options.define_evaluation(values, LIGHT)
@@ -82,7 +89,7 @@ def _named_arguments(values: flags.FlagValues) -> list[tuple[str, list[str]]]:
 def _rows(values: flags.FlagValues) -> dict[str, Row]:
     """Every row is checked here, before the first is trained."""
     rows: dict[str, Row] = {}
-    named = _named_arguments(values)
+    named, request = _named_arguments(values), options.data_request(values)
     if len(named) * values.seeds > _MAX_RUNS:
         raise UserError(f"A comparison is limited to {_MAX_RUNS:,} runs.")
     for name, arguments in named:
@@ -91,6 +98,7 @@ def _rows(values: flags.FlagValues) -> dict[str, Row]:
         chosen = [f"--method={common.get('method', Settings.method)}", *arguments]
         settings.define(own, settings.methods_in(chosen))
         flags.DEFINE_integer("labels", values.labels, "", 0, flag_values=own)
+        flags.DEFINE_string("dataset", request.dataset, "", flag_values=own)
         try:
             if stray := own(["compare", *arguments])[1:]:
                 raise flags.Error(f"{stray[0]!r} is not a flag")
@@ -98,8 +106,23 @@ def _rows(values: flags.FlagValues) -> dict[str, Row]:
             raise UserError(f"In the row {name!r}: {error}") from None
         if own.seed is not None or own.preset or name.casefold() in map(str.casefold, rows):
             raise UserError(f"The row {name!r} needs its own name, and no --seed or --preset.")
-        rows[name] = Row(presets.understood(common | settings.typed(own)), own.labels)
+        asked = dataclasses.replace(request, dataset=own.dataset, labels=own.labels)
+        rows[name] = Row(presets.understood(common | settings.typed(own)), asked)
     return rows
+
+
+def _published(values: flags.FlagValues, rows: Collection[str]) -> dict[str, dict[str, float]]:
+    found: dict[str, dict[str, float]] = {}
+    for entry in values.published:
+        name, _, figures = entry.partition(":")
+        try:
+            pairs = {key: float(n) for key, n in (word.split("=") for word in figures.split())}
+        except ValueError:
+            pairs = {}
+        if not pairs or name.strip() not in rows:
+            raise UserError(f'--published takes "ROW: KEY=NUMBER ...", not {entry!r}.')
+        found.setdefault(name.strip(), {}).update(pairs)
+    return found
 
 
 def _default_out(values: flags.FlagValues, request: catalogue.Request) -> Path:
@@ -126,17 +149,15 @@ def _measured(model: Model, folder: RunFolder, data: Dataset, plan: Plan) -> dic
 def run(values: flags.FlagValues) -> None:
     rows, plan, request = _rows(values), options.plan(values), options.data_request(values)
     out = options.optional_path(values, "out") or _default_out(values, request)
-    request.check_outside(out, "out")
-    first = values.seed or 0
-
-    @functools.lru_cache(2)
-    def read_once(size: int | None, how: Preprocessing) -> Dataset:
-        return catalogue.read(dataclasses.replace(request, image_size=size), how)
+    first, published = values.seed or 0, _published(values, rows)
+    read_once = functools.lru_cache(2)(catalogue.read)
 
     def read(asked: catalogue.Request, how: Preprocessing) -> Dataset:
-        return read_once(asked.image_size, how)
+        return read_once(dataclasses.replace(asked, labels=None, data_dir=request.data_dir), how)
 
-    read(request, USUAL)  # a mistake in the data is told before Keras loads
+    for _, asked in rows.values():  # a mistake in the data is told before Keras loads
+        asked.check_outside(out, "out")
+        read(asked, USUAL)
     runtime.start()
     from r3cgan_tf.report import comparison
 
@@ -146,7 +167,7 @@ def run(values: flags.FlagValues) -> None:
     runs = list(itertools.product(range(first, first + values.seeds), rows.items()))
     for number, (seed, (name, row)) in enumerate(runs, 1):
         tell(f"Run {number} of {len(runs)}: {name}, seed {seed}")
-        asked = dataclasses.replace(request, labels=row.labels)
+        asked = row.request
         data = {k: v for k, v in dataclasses.asdict(asked).items() if v is not None}
         run_dir = out / "runs" / files.safe_name(name) / f"seed{seed}"
         order = Order(
@@ -159,12 +180,8 @@ def run(values: flags.FlagValues) -> None:
             continue
         model = Model.open(run_dir)
         origins[name].add(origin_in_words(model.record.task.backbone))
-        found = _measured(
-            model,
-            RunFolder(run_dir),
-            catalogue.with_more_labels(request, model.record.read(request, read)),
-            plan,
-        )
+        whole = catalogue.with_more_labels(asked, model.record.read(asked, read))
+        found = _measured(model, RunFolder(run_dir), whole, plan)
         results[name].append(comparison.figures(summary, found, plan))
         if model.sampler and seed == first:
             title = name if model.sampler.by_class else f"{name} (no class)"
@@ -174,7 +191,7 @@ def run(values: flags.FlagValues) -> None:
         f"Mean and standard deviation over the seeds from {first}. Samples are measured in "
         f"{plan.extractor}'s features, {plan.samples:,} for each run."
     )
-    print(comparison.write(results, origins, caption, out))
+    print(comparison.write(results, origins, published, caption, out))
     if samples:
         comparison.write_samples(samples, out)
     print(f"Wrote comparison.md, comparison.csv and their pictures in {out}")

@@ -33,7 +33,7 @@ def define(values: flags.FlagValues, methods: Sequence[str] = ()) -> None:
         "preset",
         None,
         presets.NAMES,
-        "The compute budget, for what is not typed: cpu, gpu or paper. Default: by the hardware.",
+        f"The compute budget: {', '.join(presets.NAMES)}. Default: cpu or gpu, by the hardware.",
         flag_values=values,
     )
     for name, option in registry.all_options(methods).items():

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from r3cgan_tf.networks import plain
+from r3cgan_tf.support import runtime
 from r3cgan_tf.tensors import Tensor
 
 Row = tuple[tuple[int, ...], str]  # the shape and dtype of one row of an input
@@ -45,7 +46,9 @@ class Compiled:
             run, rows = self._jax, 1 << (count - 1).bit_length()
         else:
             run, rows = self._tensorflow, max(count, self._fewest_rows)
-        outputs = run(*(x if rows == count else np.resize(x, (rows, *x.shape[1:])) for x in arrays))
+        padded = (x if rows == count else np.resize(x, (rows, *x.shape[1:])) for x in arrays)
+        with runtime.out_of_memory("Stop what else uses it, or set CUDA_VISIBLE_DEVICES=-1."):
+            outputs = run(*padded)
         if isinstance(outputs, dict):
             return {name: np.array(each)[:count] for name, each in outputs.items()}
         if isinstance(outputs, tuple):

@@ -57,6 +57,7 @@ def _escaped(text: str) -> str:
 def write(
     results: Mapping[str, Sequence[Figures]],
     origins: Mapping[str, set[str]],
+    published: Mapping[str, Figures],
     caption: str,
     out: Path,
 ) -> str:
@@ -66,19 +67,23 @@ def write(
         key: [[run[key] for run in runs if key in run] for runs in results.values()]
         for key in widest
     }
-    lines = [["", "runs", *(_TITLES.get(key, key.replace("_", " ")) for key in columns), "C"]]
+    cited = list({key: None for own in published.values() for key in own})
+    titles = [_TITLES.get(key, key.replace("_", " ")) for key in (*columns, *cited)]
+    ours, theirs = titles[: len(columns)], (f"the paper's {t}" for t in titles[len(columns) :])
+    lines = [["", "runs", *ours, "C", *map(_escaped, theirs)]]
     lines += [["---"] * len(lines[0])]
     sheet: list[list[Any]] = [["name", "runs", *(k + end for k in columns for end in ("", "_std"))]]
-    sheet[0].append("origin")
+    sheet[0] += ["origin", *(f"published_{key}" for key in cited)]
     for row, (name, runs) in enumerate(results.items()):
         cells = [_cell(rows[row], _DIGITS.get(key, 2)) for key, rows in columns.items()]
         origin = "; ".join(sorted(origins[name]))
-        lines.append([_escaped(name), str(len(runs)), *cells, _escaped(origin)])
+        quoted = [str(published.get(name, {}).get(key, "")) for key in cited]
+        lines.append([_escaped(name), str(len(runs)), *cells, _escaped(origin), *quoted])
         sheet.append([as_text(name), len(runs)])
         for values in (rows[row] for rows in columns.values()):
             sheet[-1].append(round(statistics.fmean(values), 5) if values else "")
             sheet[-1].append(round(statistics.stdev(values), 5) if len(values) > 1 else "")
-        sheet[-1].append(origin)
+        sheet[-1] += [origin, *quoted]
     markdown = "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{caption}\n"
     with outputs.writing_text(out / "comparison.md") as file:
         file.write(markdown)

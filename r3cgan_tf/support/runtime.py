@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from r3cgan_tf.errors import UserError
 
@@ -46,31 +47,54 @@ def backend() -> str:
     return str(keras.backend.backend())
 
 
-def has_accelerator() -> bool:
+class Gpu(NamedTuple):
+    name: str
+    capability: tuple[int, ...] | None  # only NVIDIA's have one
+
+
+def gpus() -> list[Gpu]:
+    """Those that the backend will use."""
     if backend() == "jax":
         import jax
 
-        return jax.default_backend() != "cpu"
+        devices = jax.devices()[: jax.default_backend() != "cpu"]
+        found = [
+            (d.device_kind, str(getattr(d, "compute_capability", "")).split(".")) for d in devices
+        ]
+        return [Gpu(n, tuple(map(int, c)) if c[0].isdecimal() else None) for n, c in found]
     import tensorflow as tf
 
-    return bool(tf.config.get_visible_devices("GPU"))
+    details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+    return [Gpu(own.get("device_name", "a GPU"), own.get("compute_capability")) for own in details]
+
+
+def has_accelerator() -> bool:
+    return bool(gpus())
+
+
+def has_xla() -> bool:
+    """Whether TensorFlow's XLA is known to work, and to be faster: on a CPU oneDNN is."""
+    return has_accelerator() and all(gpu.capability for gpu in gpus())
 
 
 def has_bfloat16() -> bool:
     """Whether bfloat16 is native here, and so faster than float32."""
-    if backend() == "jax":
-        import jax
-
-        device = jax.devices()[0]
-        return device.platform == "tpu" or float(getattr(device, "compute_capability", 0)) >= 8
-    import tensorflow as tf
-
-    if gpus := tf.config.get_visible_devices("GPU"):
-        details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus]
-        return all(each.get("compute_capability", (0, 0)) >= (8, 0) for each in details)
+    if found := gpus():
+        return all(gpu.name.startswith("TPU") or (gpu.capability or (0,)) >= (8,) for gpu in found)
     cpu = Path("/proc/cpuinfo")
-    uses_onednn = os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
+    uses_onednn = backend() == "tensorflow" and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
     return uses_onednn and cpu.exists() and "avx512_bf16" in cpu.read_text()
+
+
+@contextlib.contextmanager
+def out_of_memory(advice: str) -> Iterator[None]:
+    """Turns either backend's page of allocations into one message."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ == "ResourceExhaustedError" or "RESOURCE_EXHAUSTED" in str(error):
+            raise UserError(f"The device is out of memory. {advice}") from None
+        raise
 
 
 def training_dtype(precision: str) -> str:

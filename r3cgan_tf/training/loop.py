@@ -19,6 +19,7 @@ from r3cgan_tf.inference import rebuilding
 from r3cgan_tf.inference.predictor import Predictor
 from r3cgan_tf.methods.assembly import given_networks
 from r3cgan_tf.runs.folder import Checkpoint, Position
+from r3cgan_tf.support import hardware
 from r3cgan_tf.support.progress import tell
 from r3cgan_tf.training import appraising, feeds
 from r3cgan_tf.training.batches import Batches
@@ -57,6 +58,9 @@ class Loop:
             self.trainer = Trainer(settings, job.record.task)
         self.driver, self.method = self.trainer.driver, self.trainer.method
         self.settings = settings.divisible_by(self.driver.replicas)
+        tell(f"Device: {hardware.in_words()}, in {self.trainer.image_dtype}.")
+        if not job.cluster.strategy and (cause := hardware.why_no_gpu()):
+            tell(cause)
         if self.driver.replicas > 1:
             rounded = "" if self.settings == settings else ", with batch sizes rounded up to fit"
             tell(f"Training on {self.driver.replicas} devices{rounded}.")

@@ -41,12 +41,13 @@ def train(job: Job) -> dict[str, Any]:
         from r3cgan_tf.training.loop import Loop
 
         try:
-            loop = Loop(job, old_weights)
-            if cluster.is_chief:  # only now, so that networks that are refused leave no run behind
-                folder.write(loop.record)
-                if not folder.saved():
-                    folder.write_seen(_seen(job))
-            summary = loop.run()
+            with runtime.out_of_memory(_smaller(job.record)):
+                loop = Loop(job, old_weights)
+                if cluster.is_chief:  # only now, so that refused networks leave no run behind
+                    folder.write(loop.record)
+                    if not folder.saved():
+                        folder.write_seen(_seen(job))
+                summary = loop.run()
             if cluster.is_chief and summary:
                 files.write_json(folder.summary, summary)
         except OSError as error:
@@ -56,6 +57,14 @@ def train(job: Job) -> dict[str, Any]:
             ) from None
         cluster.total([0])  # a worker that left now would look lost to the chief
         return summary if cluster.is_chief and summary else {}
+
+
+def _smaller(record: Record) -> str:
+    sizes = {name: size for name, size in record.settings.items() if name.endswith("_batch")}
+    if not record.task.backbone:
+        sizes.pop("pretrained_batch", None)
+    halves = " ".join(f"--{name}={max(2, size // 2)}" for name, size in sizes.items())
+    return f"Stop what else uses it, or begin a new run with smaller batches: {halves}"
 
 
 def _seen(job: Job) -> np.ndarray:

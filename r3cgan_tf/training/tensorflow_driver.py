@@ -32,8 +32,7 @@ class TensorFlowDriver(Driver):
 
     def attach(self, trainer: "Trainer") -> None:
         super().attach(trainer)
-        # XLA is slower than oneDNN on a CPU, and cannot span replicas.
-        xla = runtime.has_accelerator() and self.replicas == 1
+        xla = runtime.has_xla() and self.replicas == 1  # it cannot span replicas
         self._compiled = tf.function(self._step, autograph=False, jit_compile=xla)
         self._copies = [  # each variable, once for each local replica
             copy
