@@ -157,7 +157,12 @@ def main() -> None:
         odd = x[y == out]
         mess = None if mess is None else np.vstack([odd[::2], mess[:: len(mess) // len(odd) + 1]])
         task = split(x[y != out], (y - (y > out))[y != out], 5, mess, rng)
-        return {"auroc": auroc(fitted(task), task.x_test, odd[1::2])}
+        found = fitted(task)
+        return {
+            "auroc": auroc(found, task.x_test, odd[1::2]),
+            "error": error(task, found),
+            "set aside": 100 * np.mean(found.centres.novelty(odd[1::2]) > found.centres.stray),
+        }
 
     def table(name: str, mess: np.ndarray | None) -> None:
         def with_labels(each: int) -> Callable[[np.random.Generator], Figures]:
