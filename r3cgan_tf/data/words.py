@@ -95,7 +95,7 @@ def check_spelling(labels: Iterable[str | None]) -> None:
 
 def whole_number(text: str) -> str:
     """pandas writes a column of whole numbers with gaps as 1.0, 2.0, and NumPy as 1.0e+00."""
-    if re.fullmatch(r"-?\d(\.\d+)?[eE]\+\d\d?", text):
+    if re.fullmatch(r"-?\d(\.\d+)?[eE][+-]\d\d?", text) and float(text).is_integer():
         text = f"{float(text):f}"
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text.replace("\N{MINUS SIGN}", "-"))
 
