@@ -10,9 +10,9 @@ import numpy as np
 from r3cgan_tf.data.dataset import UNLABELLED
 
 _ROUNDS, _SHARPNESS = 2, 4  # a stray weighs its likeness to this power, which is next to nothing
-# Shares of the usual likeness, under which an image is unknown, or is not trained on. It is both,
-# too, so many deviations under it: where all pictures are alike, strays are nearer as well.
-_UNKNOWN, _STRAY, _DEVIATIONS = 0.14, 0.3, 7.0
+# An image is unknown, or is not trained on, under this share of the usual likeness or so many
+# deviations below it. Where all pictures are alike, training needs the odd ones to join a class up.
+_UNKNOWN, _STRAY = (0.14, 7.0), (0.3, 14.0)
 _MOST_LABELS_UNKNOWN = 0.04
 _LABELS_TO_TELL = 200  # so many give a quantile of their own
 
@@ -46,7 +46,7 @@ def fit(
     # From the upper half alone, which strays do not reach however many they are.
     near = likeness[likeness >= 0.5 * np.quantile(likeness, 0.95)]
     usual, higher = np.quantile(near, [0.5, 0.84]).tolist()
-    limits = [max(s * usual, usual - _DEVIATIONS * (higher - usual)) for s in (_UNKNOWN, _STRAY)]
+    limits = [max(share * usual, usual - n * (higher - usual)) for share, n in (_UNKNOWN, _STRAY)]
     if known.sum() >= _LABELS_TO_TELL:
         limits[0] = min(limits[0], float(np.quantile(likeness[known], _MOST_LABELS_UNKNOWN)))
     return Centres(directions, usual, 1 - limits[0], 1 - limits[1])
