@@ -4,10 +4,11 @@ import json
 
 import numpy as np
 import pytest
-from helpers import ROOT, SMALLEST, TINY, blocks, python, sweep
+from helpers import ROOT, SMALLEST, TINY, blocks, python
 
 import r3cgan_tf
 from r3cgan_tf.cli.main import main
+from r3cgan_tf.methods.registry import FILES
 
 FORMATS = ("litert", "onnx", "keras")
 SAVED = ROOT / "tests/saved_runs"
@@ -53,10 +54,13 @@ def test_from_scratch_from_a_backbone_and_from_a_users_model(trained, kind, tmp_
     check([trained, SAVED / "format3", SAVED / "format2_given"], kind, tmp_path)
 
 
-@pytest.mark.parametrize("name", sweep(always=()))
-def test_every_method(name, tmp_path):
+@pytest.mark.sweep
+@pytest.mark.parametrize(
+    ("name", "preset"), [*((name, "cpu") for name in FILES), ("dcgan", "paper"), ("sngan", "paper")]
+)
+def test_every_method(name, preset, tmp_path):
     images, labels = blocks(60, size=10)
-    values = TINY | SMALLEST | {"method": name, "flip": True, "labels": 9}
+    values = TINY | SMALLEST | {"method": name, "preset": preset, "flip": True, "labels": 9}
     r3cgan_tf.fit(images, labels, run_dir=tmp_path / "run", **values)
     for kind in FORMATS:
         check([tmp_path / "run"], kind, tmp_path / kind)

@@ -24,6 +24,11 @@ def _as_map(x: Tensor, side: int) -> Tensor:
     return ops.reshape(x, (-1, side, side, x.shape[-1] // side**2))
 
 
+def _with_label(x: Tensor, label: Tensor) -> Tensor:
+    """LiteRT's converter takes a slice of no columns for all of them."""
+    return ops.concatenate([x, label], axis=-1) if label.shape[-1] else x
+
+
 def _unfold(x: Tensor, size: int) -> Tensor:
     """Sub-pixel upsampling: [n, s, s, 4c] to [n, size, size, c], where size is 2s or one less."""
     _, side, _, channels = x.shape
@@ -52,11 +57,11 @@ class PaperGenerator(Network):
         self.norms = [BatchNorm(f"norm{i}", b) for i, b in enumerate(widths[1:])]
 
     def call(self, z: Tensor, y: Tensor, training: bool = False) -> Tensor:
-        x = self.stem(ops.concatenate([z, y], axis=1))
+        x = self.stem(_with_label(z, y))
         x = _as_map(self.stem_norm(x[:, None, None, :], training=training), self.side)
         for up, norm in zip(self.ups, [*self.norms, None], strict=True):
             label = ops.tile(y[:, None, None, :], (1, x.shape[1], x.shape[2], 1))
-            x = up(ops.concatenate([ops.relu(x), label], axis=-1))
+            x = up(_with_label(ops.relu(x), label))
             x = norm(x, training=training) if norm else ops.tanh(x)
         return x
 
@@ -99,7 +104,7 @@ class CompactGenerator(Network):
         self.out = Conv("out", last, bias=False, gain=1.3, through=filters.colouring(0.15))
 
     def call(self, z: Tensor, y: Tensor, training: bool = False) -> Tensor:
-        x = _as_map(self.stem(ops.concatenate([z, y * self.label_gain], axis=1)), self.side)
+        x = _as_map(self.stem(_with_label(z, y * self.label_gain)), self.side)
         for up, norm, residuals in zip([None, *self.ups], self.norms, self.residuals, strict=True):
             x = ops.relu(norm(up(x) if up else x, training=training))
             for conv, conv_norm in residuals:
