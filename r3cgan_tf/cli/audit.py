@@ -20,11 +20,9 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    run_dir, out = options.path(values, "run_dir"), options.optional_path(values, "out")
+    run_dir = options.path(values, "run_dir")
     record = RunFolder(run_dir).record()
-    if out:
-        outputs.check(out)
-        record.request.check_outside(out, "out")
+    out = options.checked_out(values, record)
     data, model = options.real_data(values, record)[1], Model.open(run_dir)
     from r3cgan_tf.backbones import features, survey
 

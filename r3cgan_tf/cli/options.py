@@ -21,6 +21,7 @@ from r3cgan_tf.errors import UserError
 from r3cgan_tf.evaluation.plan import EXTRACTORS, Plan
 from r3cgan_tf.evaluation.real_data import both
 from r3cgan_tf.runs.record import Record
+from r3cgan_tf.support import outputs
 
 
 def ahead(arguments: Sequence[str], name: str) -> list[str]:
@@ -130,6 +131,14 @@ def define_seed(values: flags.FlagValues, purpose: str) -> None:
 def optional_path(values: flags.FlagValues, name: str) -> Path | None:
     """Shells leave the ~ in --flag=~/path alone."""
     return Path(text).expanduser() if (text := values[name].value) else None
+
+
+def checked_out(values: flags.FlagValues, record: Record) -> Path | None:
+    """The file that `--out` names, if writing it would cost the user nothing."""
+    if out := optional_path(values, "out"):
+        outputs.check(out)
+        record.request.check_outside(out, "out")
+    return out
 
 
 def path(values: flags.FlagValues, name: str) -> Path:

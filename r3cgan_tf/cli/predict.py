@@ -119,12 +119,10 @@ def _check_apart(sort_into: Path, images: Path) -> None:
 
 def run(values: flags.FlagValues) -> None:
     run_dir, images = options.path(values, "run_dir"), options.path(values, "images")
-    out, sort_into = (options.optional_path(values, name) for name in ("out", "sort_into"))
+    sort_into = options.optional_path(values, "sort_into")
     source, names = _images(images)
     record = RunFolder(run_dir).record()
-    if out:
-        outputs.check(out)
-        record.request.check_outside(out, "out")
+    out = options.checked_out(values, record)
     sorter = None
     if sort_into:
         _check_apart(sort_into, images)

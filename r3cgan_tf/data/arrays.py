@@ -34,10 +34,12 @@ def _within(array: np.ndarray, low: float, high: float) -> bool:
 
 
 def _settled(images: np.ndarray, how: Preprocessing) -> Preprocessing:
+    if how.settled:
+        return how
     some = images[:: max(1, len(images) // _MEASURED)]
     if some.dtype.kind != "f" and (some.dtype == np.uint8 or _within(images, 0, 255)):
         some = some.astype(np.uint8)
-    return how if how.settled else tones.joined(map(tones.of, some)).settle(how)
+    return tones.joined(map(tones.of, some)).settle(how)
 
 
 def as_images(images: ArrayLike, name: str, how: Preprocessing) -> np.ndarray:
@@ -149,7 +151,7 @@ def from_arrays(
     train, validation, test = (
         Split(fitted(x, *shape, how), indexed(y, classes), originals=InMemory(x)) for x, y in parts
     )
-    notes = tuple(f"The label {mark} is taken for -1, which is no label." for mark in marks)
+    notes = tuple(words.TAKEN_FOR_MINUS_ONE.format(mark) for mark in marks)
     data = Dataset(train, validation, test, classes, how, notes=notes)
     if names is None:
         return data

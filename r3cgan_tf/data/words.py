@@ -13,6 +13,9 @@ LABELLED, NO_CLASS = "labelled", "unlabelled"  # each is a part of the training 
 HELD_OUT = (VALIDATION, TEST)
 STRAY = "(no class)"  # as a label: the image is left out
 
+TAKEN_FOR_MINUS_ONE = "The label {} is taken for -1, which is no label."
+VALIDATION_AS_TEST = "The validation split serves as the test split."
+
 _FILLER = (
     "(?:data)?(?:sets?)?|im(?:age|g)s?|photos?|pic(?:ture)?s?|files?|samples?|split|subset|folder"
     r"|dir|list|\d+"

@@ -12,7 +12,7 @@ import tensorflow as tf
 from keras import ops
 
 from r3cgan_tf.errors import UserError, first_line
-from r3cgan_tf.inference.predictor import SERVED, Predictor
+from r3cgan_tf.inference.predictor import Predictor
 from r3cgan_tf.inference.sampler import Sampler
 from r3cgan_tf.networks import plain
 from r3cgan_tf.support import outputs, runtime
@@ -28,8 +28,7 @@ class Graph(NamedTuple):
 
 def _graphs(predictor: Predictor, sampler: Sampler | None) -> dict[str, Graph]:
     def classify(image: Tensor) -> dict[str, Tensor]:
-        found = predictor.compiled.in_graph(image)
-        return {name: found[name] for name in SERVED if name in found}
+        return predictor.served(image)
 
     image = tf.TensorSpec((None, *predictor.shape), tf.uint8, "image")
     graphs = {"classifier": Graph(classify, [image])}

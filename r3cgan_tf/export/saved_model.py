@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 
 from r3cgan_tf.export.decode import decode
-from r3cgan_tf.inference.predictor import SERVED, Predictor
+from r3cgan_tf.inference.predictor import Predictor
 from r3cgan_tf.inference.sampler import Sampler
 from r3cgan_tf.tensors import Tensor
 
@@ -20,10 +20,9 @@ def _classifier_endpoints(predictor: Predictor) -> dict[str, Endpoint]:
     shape, names = predictor.shape, [name.encode(errors="replace") for name in predictor.classes]
 
     def classify(image: Tensor) -> Outputs:
-        found = predictor.compiled.in_graph(image)
+        found = predictor.served(image)
         label = tf.argmax(found["probabilities"], axis=1, output_type=tf.int32)
-        served = {key: found[key] for key in SERVED if key in found}
-        return served | {"label": label, "name": tf.gather(tf.constant(names), label)}
+        return found | {"label": label, "name": tf.gather(tf.constant(names), label)}
 
     def classify_bytes(image_bytes: Tensor) -> Outputs:
         images = tf.map_fn(

@@ -19,7 +19,7 @@ from r3cgan_tf.support.progress import progress_bar
 from r3cgan_tf.tensors import Tensor, flat, to_unit
 from r3cgan_tf.trust.appraisal import Appraisal
 
-SERVED = ("probabilities", "novelty", "unknown")  # the outputs that users get
+_SERVED = ("probabilities", "novelty", "unknown")  # the outputs that users get
 
 _READ_AT_ONCE = 256
 _NONE = Appraisal()
@@ -85,9 +85,14 @@ class Predictor:
             return found | {"unknown": ops.greater(found["novelty"], centres.unknown)}
         return {name: each for name, each in found.items() if each is not None}
 
+    def served(self, images: Tensor) -> dict[str, Tensor]:
+        """What an export gives, for use inside its graph."""
+        found = self.compiled.in_graph(images)
+        return {name: found[name] for name in _SERVED if name in found}
+
     def predict(self, images: ArrayLike) -> Predictions:
         pixels = as_images(images, "images", self.preprocessing)
-        found = self._answers(pixels, SERVED)
+        found = self._answers(pixels, _SERVED)
         chances = found["probabilities"]
         said = Predictions(self._labels[chances.argmax(axis=1)], chances.max(axis=1), chances)
         said.novelty = found.get("novelty", np.full(len(chances), np.nan, np.float32))

@@ -30,7 +30,7 @@ class Sorter:
         there = filter(is_image, Folder(home).names()) if home.exists() else ()
         paths = (home / name for name in there)
         self._before = {_digest(read_file(str(path))) for path in paths if path.is_file()}
-        self.placed, self.passed = 0, 0
+        self.passed = 0
 
     def place(self, name: str, label: str, other: str | None) -> None:
         """Under its `label`, unless it belongs to one of the `others`."""
@@ -51,7 +51,6 @@ class Sorter:
                 file.write(content)
             if self._source.path.is_dir():  # a photo's date orders it in a file manager
                 os.utime(path, ns=(original.stat().st_mtime_ns,) * 2)
-        self.placed += 1
 
 
 def _digest(content: bytes) -> bytes:

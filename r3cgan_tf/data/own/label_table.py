@@ -43,6 +43,11 @@ def most_held_out(splits: Collection[str | None]) -> str | None:
     return next((s for s in (words.TEST, words.VALIDATION, words.TRAIN) if s in splits), None)
 
 
+def _check_one_line(text: str, where: str) -> None:
+    if re.search("[\r\n]", text):
+        raise UserError(f"{where}: a cell runs over several lines. Look for a lone quote mark.")
+
+
 def _label(row: Row, columns: Columns, chosen: list[int], where: str) -> str | None:
     texts = [cell(row, column) for column in chosen]
     if len(chosen) > 1:
@@ -52,8 +57,7 @@ def _label(row: Row, columns: Columns, chosen: list[int], where: str) -> str | N
             f"{where}, gives one image several classes: {', '.join(texts)}. Keep one, or name "
             "the column to use with --class_column."
         )
-    if re.search("[\r\n]", texts[0]):
-        raise UserError(f"{where}: a cell runs over several lines. Look for a lone quote mark.")
+    _check_one_line(texts[0], where)
     return _class(texts[0])
 
 
@@ -96,8 +100,7 @@ def read(
             f"{name}, {'entry' if is_json else 'line'} {row.line}",
             cell(row, columns.file),
         )
-        if re.search("[\r\n]", file):
-            raise UserError(f"{where}: a cell runs over several lines. Look for a lone quote mark.")
+        _check_one_line(file, where)
         label = _label(row, columns, chosen, where) if sure or len(chosen) == 1 else None
         split, found = most_held_out(columns.splits(row)) or own_split, meant_by(file)
         if len(found) > 1:

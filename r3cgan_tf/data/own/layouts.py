@@ -45,8 +45,7 @@ class Layout:
         above = {r.plain[:depth] for r in taught for depth in range(len(r.plain))}
         common = functools.reduce(_shared_start, {r.plain for r in taught} - above or [()])
         self._wrapping = common[: max((len(r.plain) for r in taught), default=1) - 1]
-        self.classes = set(filter(None, map(self._training_class, taught)))
-        self._folded = {name.casefold() for name in self.classes}
+        self._folded = {c.casefold() for c in map(self._training_class, taught) if c}
 
     def left_out(self, folder: Parts) -> str | None:
         """Why, if a flag has given its role to another folder."""

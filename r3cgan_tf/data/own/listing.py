@@ -53,11 +53,10 @@ def read(source: Source, hints: Hints) -> Listing:
             continue
         if not (are_classes or (reading.role in (LABELLED, *HELD_OUT) and label in known)):
             label = None
-        placed = most_held_out([reading.role]) or TRAIN
         for name in own:
             said = None if reading.said and reading.role != LABELLED else splits.get(name)
-            split = most_held_out([placed, said]) if said else placed
-            listing.splits[split or TRAIN][name] = by_table.get(name) or label
+            split = most_held_out([reading.role, said]) or TRAIN
+            listing.splits[split][name] = by_table.get(name) or label
     changed = sum(by_folder[n] not in (None, label) for n, label in by_table.items() if label)
     if are_classes and changed:
         listing.notes.append(f"A table gives {changed:,} images another class than their folder.")
@@ -137,7 +136,7 @@ def _tidy(listing: Listing, hints: Hints) -> None:
             listing.skipped.append(Skipped(name, "a table gives it no class"))
             del labels[name]
     for mark in words.wrapped_minus_ones(splits[TRAIN].values()):
-        listing.notes.append(f"The label {mark} is taken for -1, which is no label.")
+        listing.notes.append(words.TAKEN_FOR_MINUS_ONE.format(mark))
         for labels in splits.values():
             labels |= {name: None for name, label in labels.items() if label == mark}
     for split in HELD_OUT:
@@ -146,5 +145,5 @@ def _tidy(listing: Listing, hints: Hints) -> None:
         splits[split] = {name: label for name, label in splits[split].items() if label}
     if splits[VALIDATION] and not (splits[TEST] or hints.validation_dir):
         splits[TEST], splits[VALIDATION] = splits[VALIDATION], {}
-        listing.notes.append("The validation split serves as the test split.")
+        listing.notes.append(words.VALIDATION_AS_TEST)
     words.check_spelling({label for labels in splits.values() for label in labels.values()})

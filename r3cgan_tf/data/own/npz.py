@@ -78,7 +78,5 @@ def read(path: Path, size: int | None, how: Preprocessing, *, checked: bool) -> 
     data = from_arrays(
         x, np.array(labels), *held_out, size=size, how=how, names=names, checked=checked
     )
-    notes = ["The validation split serves as the test split."] * (
-        ("x", VALIDATION) in arrays and ("x", TEST) not in arrays
-    )
+    notes = [words.VALIDATION_AS_TEST] * (("x", VALIDATION) in arrays and ("x", TEST) not in arrays)
     return dataclasses.replace(data, skipped=tuple(skipped), notes=(*data.notes, *notes))
