@@ -55,11 +55,12 @@ def test_every_term_is_the_papers(monkeypatch, play):
 
     (x_z, y_z), (x_l, y_l, x_u, *_) = generated[0], BATCH
     (real, fake, x_s, gamma), (*_, mix_l, gamma_l), (*_, mix_u, gamma_u) = mixes
-    assert np.array_equal(real, x_l) and np.array_equal(fake, x_z)
+    # A third of the batch has labels, and so has about that share of the mixes.
+    assert np.array_equal(real, np.vstack([x_l[:2], x_u[:6]])) and np.array_equal(fake, x_z)
     y_z, y_l, ramp, p = np.asarray(y_z), np.asarray(y_l), 0.25, softmax(c(x_u)[0], 1)
     y_u, t = np.eye(3)[p.argmax(1)], np.asarray(gamma) > 0.5
     d_s, (logits, features) = (
-        d(1, x_s, np.where(t[:, None], y_l, y_z)),
+        d(1, x_s, np.where(t[:, None], np.vstack([y_l[:2], y_u[:6]]), y_z)),
         c(np.vstack([mix_l, mix_u])),
     )
     reward = np.log(1 - d(1, x_u, y_u)) + np.log(1 - d(2, x_u, y_u))

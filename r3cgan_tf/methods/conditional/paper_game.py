@@ -15,7 +15,7 @@ from r3cgan_tf.methods.parts.discriminator_pair import DiscriminatorPair, watche
 from r3cgan_tf.methods.parts.guesses import Guesses
 from r3cgan_tf.methods.parts.mean_classifier import MeanClassifier
 from r3cgan_tf.methods.parts.mean_generator import MeanGenerator
-from r3cgan_tf.methods.parts.pairs import Pairs, joined, real_with_generated
+from r3cgan_tf.methods.parts.pairs import Pairs, real_with_generated
 from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
 
@@ -39,7 +39,7 @@ def play(
 
     # Eq. 11-13: R3 for D1. A real image with a generated patch takes its larger part's label.
     if s.r3_discriminator:
-        images = joined([real["labelled"], pseudo])
+        images = [real["labelled"], pseudo]
         real["mixed"], mostly_real = real_with_generated(images, generated, s, draws)
     d1, d2, *_ = d.judge(pseudo, generated, real, draws)
 

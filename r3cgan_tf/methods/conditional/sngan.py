@@ -46,7 +46,7 @@ class SNGAN(WithGenerator):
         pairs = {"labelled": real, "generated": fake}
         targets: dict[str, Tensor] = {"labelled": 1, "generated": 0}
         if s.r3_discriminator:
-            pairs["mixed"], targets["mixed"] = real_with_generated(real, fake, s, draws)
+            pairs["mixed"], targets["mixed"] = real_with_generated([real], fake, s, draws)
         said = self.d.judge(draws, **pairs)
         d = {name: losses.hinge(target, said[name]) for name, target in targets.items()}
         if s.r3_discriminator:  # a mix counts as much as a generated image

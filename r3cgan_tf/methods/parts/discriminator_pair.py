@@ -79,7 +79,7 @@ class DiscriminatorPair(Part):
         else:
             others, targets = {"labelled": labelled}, {"labelled": 1, "pseudo": 0}
         if mixing:
-            real = joined([*others.values(), pseudo])
+            real = [*others.values(), pseudo]
             others["mixed"], mostly_real = real_with_generated(real, generated, mixing, draws)
         d1, d2, *_ = verdicts = self.judge(pseudo, generated, others, draws)
         d = {f"d1_{name}": bce(t, d1[name]) for name, t in (targets | {"generated": 0}).items()}

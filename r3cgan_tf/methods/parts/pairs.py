@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from keras import ops
 
 from r3cgan_tf import augment
@@ -28,11 +29,17 @@ def shown(batches: list[Tensor], s: options.Judged, draws: Draws) -> list[Tensor
 
 
 def real_with_generated(
-    real: Pairs, fake: Pairs, s: options.MixesForD, draws: Draws
+    kinds: list[Pairs], fake: Pairs, s: options.MixesForD, draws: Draws
 ) -> tuple[Pairs, Tensor]:
-    """R3-CGAN's Eq. 11-13: mixes with the label of their larger part, and whether that is real."""
-    count = min(s.mixed_batch, real.x.shape[0], fake.x.shape[0])
-    real, fake = real.first(count), fake.first(count)
+    """R3-CGAN's Eq. 11-13: mixes with the label of their larger part, and whether that is real.
+
+    Each of the `kinds` of real pair has its share: only here are unlabelled images real to D1.
+    """
+    ends = np.cumsum([0, *(each.x.shape[0] for each in kinds)])
+    count = min(s.mixed_batch, int(ends[-1]), fake.x.shape[0])
+    shares = np.diff(ends * count // ends[-1]).tolist()
+    real = joined([each.first(share) for each, share in zip(kinds, shares, strict=True)])
+    fake = fake.first(count)
     x, share = augment.mix(s.mix, real.x, ops.stop_gradient(fake.x), s.alpha, draws)
     mostly_real = ops.cast(share > 0.5, "float32")
     return Pairs(x, augment.blend(real.y, fake.y, mostly_real)), mostly_real
