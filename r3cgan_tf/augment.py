@@ -88,6 +88,14 @@ def move(
     )
 
 
+def slide(batches: list[Tensor], draws: Draws, shift: float) -> list[Tensor]:
+    """Moves all images alike, over grey. Gradients pass through it."""
+    reach = round(shift * batches[0].shape[1])
+    top, left = ops.unstack(keras.random.randint((2,), 0, 2 * reach + 1, seed=draws))
+    margins = [(0, 0), (reach, reach), (reach, reach), (0, 0)]
+    return [ops.slice(ops.pad(x, margins), [0, top, left, 0], x.shape) for x in batches]
+
+
 def distort(x: Tensor, draws: Draws, *, flip: bool, shift: float, warp: float) -> Tensor:
     """A strong view: RandAugment's kinds of change, each on some of the images, then Cutout."""
 

@@ -22,6 +22,15 @@ _TYPES = {kind.__name__: kind for kind in (bool, int, float, str)}
 
 
 @dataclass(frozen=True)
+class Critic:
+    """The frozen ResNet whose maps G is judged on."""
+
+    source: str
+    licence: str
+    width: int
+
+
+@dataclass(frozen=True)
 class Backbone:
     """The pretrained network that a run's C begins from, and how the run uses it."""
 
@@ -31,13 +40,15 @@ class Backbone:
     side: int
     fine_tuned: bool
     trunk: str  # JSON of its architecture
+    critic: Critic | None = None
 
 
 def origin_in_words(backbone: Backbone | None) -> str:
     if not backbone:
         return "from scratch"
     how = "fine-tuned" if backbone.fine_tuned else "frozen"
-    return f"from pretrained {backbone.name}, {how}, at {backbone.side} pixels"
+    critic = ", with a pretrained critic for G" if backbone.critic else ""
+    return f"from pretrained {backbone.name}, {how}, at {backbone.side} pixels{critic}"
 
 
 @dataclass(frozen=True)
@@ -53,7 +64,8 @@ class Task:
     def of(cls, stored: Mapping[str, Any]) -> Self:
         values = {**stored, **{key: tuple(stored[key]) for key in ("names", "label_counts")}}
         if backbone := stored.get("backbone"):
-            values["backbone"] = Backbone(**backbone)
+            critic = backbone.get("critic")
+            values["backbone"] = Backbone(**backbone | {"critic": critic and Critic(**critic)})
         return cls(**values)
 
     @property
@@ -68,6 +80,10 @@ class Task:
     def classifier_shape(self) -> tuple[int, int, int]:
         side = self.backbone.side if self.backbone else self.size
         return side, side, self.channels
+
+    @property
+    def critic(self) -> Critic | None:
+        return self.backbone.critic if self.backbone else None
 
     @property
     def fully_labelled(self) -> bool:

@@ -103,10 +103,10 @@ def write_image(path, colour=(200, 30, 30), size=(8, 8), **options):
     Image.new("RGB", size, colour).save(path, **options)
 
 
-def write_tree(root, *names):
+def write_tree(root, *names, size=(8, 8)):
     """An image of its own colour at each name."""
     for index, name in enumerate(names):
-        write_image(root / name, (index % 256, index // 256, 200), format="PNG")
+        write_image(root / name, (index % 256, index // 256, 200), size, format="PNG")
     return root
 
 

@@ -49,7 +49,7 @@ def test_compare_is_quiet_too(tmp_path):
         ("--minutes=nan", "--minutes must be"),
         ("--steps=3 --minutes=1", "Give one"),
         ("--preset=fast", "paper"),
-        ("--image_size=500", "8 to 128"),
+        ("--image_size=500", "8 to 256"),
         ("--dataset=cifar", "cifar10"),
         ("--dataset=.", "inside the data"),
         ("trian", "'trian' is out of place"),

@@ -5,9 +5,10 @@ import time
 
 import numpy as np
 
-from r3cgan_tf.backbones import features, head, sources, trunks
+from r3cgan_tf.backbones import codes, critics, features, head, sources, trunks
 from r3cgan_tf.data.dataset import UNLABELLED, Split, turns
 from r3cgan_tf.data.preprocessing import Preprocessing
+from r3cgan_tf.methods.conditional.photo_game import PhotoGame
 from r3cgan_tf.methods.contract import Method
 from r3cgan_tf.methods.parts.guided import Guided
 from r3cgan_tf.networks.pretrained import PretrainedClassifier
@@ -20,9 +21,16 @@ def _student(method: Method) -> PretrainedClassifier:
     return next(each for each in method.networks() if isinstance(each, PretrainedClassifier))
 
 
+def _photo_game(method: Method) -> PhotoGame:
+    assert isinstance(method, Guided) and isinstance(method.game, PhotoGame)
+    return method.game
+
+
 def load_weights(method: Method) -> None:
     if backbone := method.task.backbone:
         trunks.load(_student(method), sources.find(backbone.source))
+    if critic := method.task.critic:
+        critics.load(_photo_game(method).critic, critic)
 
 
 def in_order(labels: np.ndarray, seed: int) -> np.ndarray:
@@ -69,5 +77,11 @@ def study(method: Method, data: Split, how: Preprocessing, images_in_steps: floa
     known = data.labels != UNLABELLED
     labels[known], confidence[known] = data.labels[known], 1
     method.guesses.set_weights([labels.astype(np.float32), confidence.astype(np.float32)])
+    if task.critic:
+        game = _photo_game(method)
+        table = np.zeros(game.codes.table.shape, np.float32)
+        table[rows] = codes.of(found[~fitted.strays], labels[rows], game.codes.length)
+        game.codes.table.assign(table)
+        game.calibrate(data.images, np.random.default_rng([s.seed, 4]).permutation(rows))
     sure = float(beliefs.max(axis=1).mean())
     return appraisal._replace(confidence=sure, final=not method.fine_tunes)

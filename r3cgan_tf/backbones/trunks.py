@@ -1,16 +1,13 @@
 """From a backbone's files to the arguments and the weights of a `PretrainedClassifier`'s trunk."""
 
-import contextlib
 import json
-from collections.abc import Iterator
 from typing import Any
 
 import keras
 import numpy as np
 from safetensors.numpy import load_file
 
-from r3cgan_tf.backbones.sources import Source
-from r3cgan_tf.errors import UserError, first_line
+from r3cgan_tf.backbones.sources import Source, explained
 from r3cgan_tf.networks import architecture
 from r3cgan_tf.networks.dinov2 import Dinov2
 from r3cgan_tf.networks.pretrained import PretrainedClassifier
@@ -21,18 +18,9 @@ USUAL_SIDE = 224
 _TUNED_SHARE = 1 / 3  # of a trunk's blocks or layers: the last ones
 
 
-@contextlib.contextmanager
-def _explained(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # three libraries read these files, each with its own errors
-        cause = first_line(error)
-        raise UserError(f"{source.address} cannot be used as a backbone: {cause}") from None
-
-
 def arguments(source: Source, side: int, tuned: bool) -> dict[str, Any]:
     """Their `side` is the nearest that the model can take. 0 asks for its usual one."""
-    with _explained(source):
+    with explained(source):
         config = source.config() if source.path.is_dir() else {}
         if config.get("model_type") != "dinov2" or config.get("use_swiglu_ffn"):
             model = _keras_model(source, side)
@@ -54,7 +42,7 @@ def arguments(source: Source, side: int, tuned: bool) -> dict[str, Any]:
 
 
 def load(network: PretrainedClassifier, source: Source) -> None:
-    with _explained(source):
+    with explained(source):
         if isinstance(network.trunk, Dinov2):
             network.trunk.load(load_file(source.path / "model.safetensors"))
         else:

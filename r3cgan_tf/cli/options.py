@@ -50,7 +50,7 @@ def define_data(values: flags.FlagValues) -> None:
         flag_values=values,
     )
     flags.DEFINE_integer(
-        "image_size", None, "The side, from 8 to 128. Default: from the data.", flag_values=values
+        "image_size", None, "The side, from 8 to 256. Default: from the data.", flag_values=values
     )
     flags.DEFINE_string(
         "more_labels", None, "A table of file and label, as `review` saves it.", flag_values=values

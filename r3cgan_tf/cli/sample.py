@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,14 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_integer(
         "per_class", 10, "Images of each class. Default: 10.", 1, flag_values=values
     )
+    flags.DEFINE_integer(
+        "top_up",
+        None,
+        "In place of --per_class: what each class's labelled images lack to be this many. "
+        "Only samples that the classifier puts in their class are kept.",
+        1,
+        flag_values=values,
+    )
     flags.DEFINE_multi_string(
         "label", [], "Only this class; give it again for more. Default: all.", flag_values=values
     )
@@ -55,19 +64,29 @@ def _check_no_real_images(folder: Path) -> None:
         )
 
 
+def _streams(
+    model: Model, names: list[str], values: flags.FlagValues
+) -> tuple[int, dict[str | None, Iterator[np.ndarray]]]:
+    """How many samples there will be, and each class's, in pieces."""
+    total, how = values.per_class * len(names), (values.seed, values.truncation)
+    if not model.checked_sampler().by_class:
+        return total, {None: model.sample_in_pieces(None, total, *how)}
+    if not values.top_up:
+        return total, {k: model.sample_in_pieces(k, values.per_class, *how) for k in names}
+    total = sum(model.lacking(name, values.top_up) for name in names)
+    return total, {k: model.top_up_in_pieces(k, values.top_up, *how) for k in names}
+
+
 def _write_files(model: Model, classes: list[int], out: Path, values: flags.FlagValues) -> str:
-    total = values.per_class * len(classes)
-    names = [model.classes[k] for k in classes] if model.checked_sampler().by_class else [None]
-    folders = {name: out / (NO_CLASS if name is None else files.safe_name(name)) for name in names}
+    total, streams = _streams(model, [model.classes[k] for k in classes], values)
+    folders = {k: out / (NO_CLASS if k is None else files.safe_name(k)) for k in streams}
     for folder in folders.values():
         if folder.exists():  # a new one is where `out` is
             model.record.request.check_outside(folder, "out")
         _check_no_real_images(folder)
     with progress_bar("Sampling", total=total) as bar:
         for name, folder in folders.items():
-            count = total if name is None else values.per_class
-            pieces = model.sample_in_pieces(name, count, values.seed, values.truncation)
-            for index, image in enumerate(image for piece in pieces for image in piece):
+            for index, image in enumerate(image for piece in streams[name] for image in piece):
                 if not index:
                     folder.mkdir(parents=True, exist_ok=True)
                 path = folder / f"seed{values.seed}-{index:05d}.png"
@@ -107,13 +126,17 @@ def run(values: flags.FlagValues) -> None:
     run_dir, out = options.path(values, "run_dir"), options.path(values, "out")
     if not 0 <= values.truncation < math.inf:
         raise UserError(f"--truncation must be 0 or more, not {values.truncation}.")
+    if values.top_up and (values["per_class"].present or values.format != "files"):
+        raise UserError(
+            "--top_up writes files, and sets how many. Give no --per_class or --format."
+        )
     RunFolder(run_dir).record().request.check_outside(out, "out")
     model = Model.open(run_dir)
     sampler = model.checked_sampler(
-        by_class=bool(values.label) or values.format == "class_animation"
+        by_class=bool(values.label or values.top_up) or values.format == "class_animation"
     )
     if not sampler.by_class:
         tell(f"--method={model.record.method} cannot generate by class. These have none.")
-    classes = [model.class_index(name) for name in values.label or model.classes]
+    classes = [model.class_index(name) for name in dict.fromkeys(values.label or model.classes)]
     write = _write_files if values.format == "files" else _write_picture
     print(f"Wrote {write(model, classes, out, values)}")

@@ -53,7 +53,8 @@ def define(values: flags.FlagValues) -> None:
 def _announce(job: Job) -> None:
     tell(f"{inspection.in_brief(job.data)}\nRun folder: {job.run_dir}")
     if backbone := job.record.task.backbone:
-        tell(f"C is trained {origin_in_words(backbone)}. Its licence: {backbone.licence}.")
+        critic = f" The critic's: {backbone.critic.licence}." if backbone.critic else ""
+        tell(f"C is trained {origin_in_words(backbone)}. Its licence: {backbone.licence}.{critic}")
 
 
 def _conclude(summary: dict[str, Any], job: Job) -> None:

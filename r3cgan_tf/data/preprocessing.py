@@ -7,9 +7,9 @@ from typing import Any, Self
 
 from r3cgan_tf.errors import UserError
 
-MIN_SIZE, MAX_SIZE = 8, 128
+MIN_SIZE, MAX_SIZE = 8, 256
 
-_PHOTO_SIZE = 64
+_PHOTO_SIZE, _LARGEST_KEPT = 64, 128
 
 Range = tuple[float, float]  # the levels that become black and white
 
@@ -46,7 +46,7 @@ def check_image_size(size: int | None) -> None:
 def default_size(shapes: Sequence[Sequence[int]]) -> int:
     """Small images of one square size keep it. Others get their usual short side, up to 64."""
     sides = {side for shape in shapes for side in shape}
-    if len(sides) == 1 and max(sides) <= MAX_SIZE:
+    if len(sides) == 1 and max(sides) <= _LARGEST_KEPT:
         return max(MIN_SIZE, *sides)
     usual = statistics.median_low([min(shape) for shape in shapes] or [_PHOTO_SIZE])
     return max(MIN_SIZE, min(usual, _PHOTO_SIZE))

@@ -28,6 +28,8 @@ PathLike = str | os.PathLike[str]
 
 EXPORTS = ("saved_model", "litert", "onnx", "keras")
 
+_ENDLESS = 1 << 40
+
 
 class Model:
     """Holds its weights in memory. Made by `fit` or `load`."""
@@ -135,6 +137,29 @@ class Model:
         index = 0 if label is None else self.class_index(label)
         labels = np.broadcast_to(index, count)
         return sampler.stream(labels, np.random.default_rng([seed, index]), truncation)
+
+    def top_up(
+        self, label: str | int, total: int, *, seed: int = 0, truncation: float = 0.0
+    ) -> np.ndarray:
+        """As many samples as the class's labelled images fall short of `total`.
+
+        They are the first of `sample`'s that the classifier puts in that class.
+        """
+        pieces = self.top_up_in_pieces(label, total, seed, truncation)
+        return np.concatenate([np.empty((0, *self.shape), np.uint8), *pieces])
+
+    def top_up_in_pieces(
+        self, label: str | int, total: int, seed: int, truncation: float
+    ) -> Iterator[np.ndarray]:
+        from r3cgan_tf.inference.topping_up import approved
+
+        samples = self.sample_in_pieces(label, _ENDLESS, seed, truncation)
+        if not (count := self.lacking(label, total)):
+            return iter(())
+        return approved(samples, self.predictor, self.class_index(label), count)
+
+    def lacking(self, label: str | int, total: int) -> int:
+        return max(0, total - self.record.task.label_counts[self.class_index(label)])
 
     def class_index(self, label: str | int) -> int:
         if str(label) not in self.classes:

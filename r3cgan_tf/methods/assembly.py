@@ -12,6 +12,7 @@ import keras
 from r3cgan_tf.config import Settings, Task
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.methods import registry
+from r3cgan_tf.methods.conditional.photo_game import PhotoGame
 from r3cgan_tf.methods.contract import Method
 from r3cgan_tf.methods.parts.guided import Guided
 from r3cgan_tf.networks.given import Given
@@ -40,9 +41,9 @@ def build(settings: Settings, task: Task) -> Method:
     kind = registry.named(settings.method)
     with _seeded(settings.seed):
         if task.backbone and "latent" in settings.options():  # so it has a generator
-            method: Method = Guided(
-                kind(settings, dataclasses.replace(task, backbone=None)), task.backbone
-            )
+            facts: Any = settings, dataclasses.replace(task, backbone=None)
+            game = PhotoGame(*facts, critic=task.critic) if task.critic else kind(*facts)
+            method: Method = Guided(game, task.backbone)
         else:
             method = kind(settings, task)
     if unused := sorted(set(settings.given) - set(given_networks(method))):

@@ -103,7 +103,7 @@ class Method(Part):
 
     def __init_subclass__(cls) -> None:
         if "Options" not in vars(cls):
-            asked_for = options.Pretrainable.options()  # a backbone changes what is served
+            asked_for = options.Criticised.options()  # a backbone changes what is served
             usual = {k: v for k, v in registry.all_options().items() if k not in asked_for}
             cls.Options = options.Shared.with_options(usual | cls.Options.options())
         if not cls.__module__.startswith(f"{__package__}."):

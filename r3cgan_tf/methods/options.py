@@ -146,6 +146,24 @@ class Paper(Triangle, MixesForD, Unlabelled):
     """For R3-CGAN's game as it was published."""
 
 
+class Criticised(Pretrainable):
+    critic: str = text(
+        "none",
+        "The frozen ResNet-50 that judges G beside a backbone: auto, none, resnet50, an hf:// "
+        "address or a folder. Default: auto, which is resnet50 unless the backbone is local.",
+    )
+
+
+class Moments(Settings):
+    moment_weight: float = number(0.0, "Of G's terms that match feature moments.")
+
+
+class Projected(
+    Criticised, GeneratingByClass, Discriminating, MixesForD, Semantic, Moments, Ramped
+):
+    """For `PhotoGame`."""
+
+
 class TwoPlayers(Classifying, Judged, Unlabelled):
     instance_noise: float = number(0.0, "On the images that C tells real from generated.", high=2)
 

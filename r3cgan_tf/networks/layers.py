@@ -71,15 +71,18 @@ class Linear(Layer):
     def product(self, x: Tensor, kernel: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def applied_kernel(self, frozen: bool = False) -> Tensor:
+        kernel = ops.convert_to_tensor(self.kernel)
+        if self.direction is not None:
+            kernel = kernel * (1 / self._largest_singular_value(kernel, frozen))
+        return self.through(kernel) if self.through else kernel
+
     def bind(self, dtype: str, frozen: bool = False) -> Callable[[Tensor], Tensor]:
         """The layer as a function, so that several batches share one normalised kernel.
 
         If `frozen`, spectral normalisation leaves its state as it is.
         """
-        kernel = ops.convert_to_tensor(self.kernel)
-        if self.direction is not None:
-            kernel = kernel * (1 / self._largest_singular_value(kernel, frozen))
-        kernel = ops.cast(self.through(kernel) if self.through else kernel, dtype)
+        kernel = ops.cast(self.applied_kernel(frozen), dtype)
         if self.bias is None:
             return lambda x: self.product(x, kernel)
         bias = ops.cast(self.bias, dtype)

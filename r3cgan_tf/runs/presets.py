@@ -22,9 +22,9 @@ def chosen(name: str | None) -> str:
     return name or ("gpu" if runtime.has_accelerator() else "cpu")
 
 
-def _read(name: str, options: Mapping[str, Option]) -> dict[str, Any]:
+def _read(path: Path, options: Mapping[str, Option]) -> dict[str, Any]:
     """Its values for these options."""
-    lines = (FOLDER / f"{name}.flags").read_text(encoding="utf-8").splitlines()
+    lines = path.read_text(encoding="utf-8").splitlines()
     texts = dict(line[2:].split("=") for line in lines if line.startswith("--"))
     registry.check_names(texts, registry.all_options())
     kinds = {key: type_of(options[key]) for key in texts if key in options}
@@ -45,15 +45,17 @@ def understood(typed: Mapping[str, Any], usual_method: str = Settings.method) ->
     return {name: value for name, value in values.items() if name in own}
 
 
-def resolve(preset: str | None, typed: Mapping[str, Any]) -> Settings:
-    """The preset, then the method's own values, then typed ones.
+def resolve(preset: str | None, typed: Mapping[str, Any], critic: bool = False) -> Settings:
+    """The preset, the method's own values, the preset's for a `critic`, and then typed ones.
 
     A typed length replaces the preset's, whatever its unit.
     """
     preset, method = chosen(preset), registry.named(typed.get("method", Settings.method))
     own = method.defaults | (method.cpu_defaults if preset == "cpu" else {})
     registry.check_names(own, method.Options.options())
-    values = _read(preset, method.Options.options()) | own
+    values = _read(FOLDER / f"{preset}.flags", method.Options.options()) | own
+    if critic and (more := FOLDER / "critic" / f"{preset}.flags").exists():
+        values |= _read(more, method.Options.options())
     if any(typed.get(key) for key in LENGTHS):
         values |= dict.fromkeys(LENGTHS, 0)
     settings = method.Options.of(values | dict(typed))

@@ -13,7 +13,7 @@ from r3cgan_tf.data.dataset import Dataset
 from r3cgan_tf.data.preprocessing import Preprocessing
 from r3cgan_tf.runs import migration
 
-FORMAT = 4
+FORMAT = 5
 
 
 @dataclass(frozen=True)

@@ -73,14 +73,23 @@ def prepare(order: Order, cluster: Cluster) -> tuple[Path, Record, Dataset]:
 
     def planned() -> str:
         if old:
-            backbone = choice.inherited(typed, old)
+            task = choice.inherited(record, old)
         else:
-            backbone = choice.for_new_run(record, data, order.own_classifier)
-        return json.dumps(dataclasses.asdict(dataclasses.replace(record.task, backbone=backbone)))
+            task = choice.for_new_run(record, data, order.own_classifier)
+        return json.dumps(dataclasses.asdict(task))
 
     # The chief's, since a plan depends on the speed of the machine.
-    task = Task.of(json.loads(from_chief(planned)))
-    return run_dir, dataclasses.replace(record, task=task), data
+    return run_dir, *_as_planned(order, record, data, Task.of(json.loads(from_chief(planned))))
+
+
+def _as_planned(order: Order, record: Record, data: Dataset, task: Task) -> tuple[Record, Dataset]:
+    settings = _todays(order, record.typed, task)
+    if task.size != record.task.size:
+        resized = dataclasses.replace(record, task=task).read(order.request, order.read)
+        data = catalogue.hide_labels(order.request, resized, settings["seed"])
+        record = dataclasses.replace(record, fingerprint=data.fingerprint())
+    task = dataclasses.replace(data.task(), backbone=task.backbone)
+    return dataclasses.replace(record, settings=settings, task=task), data
 
 
 def _config_text(run_dir: Path | None) -> str:
@@ -98,10 +107,10 @@ def _typed(order: Order, usual_method: str) -> dict[str, Any]:
     return typed
 
 
-def _todays(order: Order, typed: Mapping[str, Any]) -> dict[str, Any]:
+def _todays(order: Order, typed: Mapping[str, Any], task: Task) -> dict[str, Any]:
     """The settings of a run that began now."""
-    preset = presets.chosen(typed.get("preset"))
-    return presets.resolve(preset, order.request.with_defaults(typed)).values() | {"preset": preset}
+    preset, values = presets.chosen(typed.get("preset")), order.request.with_defaults(typed)
+    return presets.resolve(preset, values, bool(task.critic)).values() | {"preset": preset}
 
 
 def _default_folder(order: Order, digest: bytes) -> Path:
@@ -115,7 +124,8 @@ def _new(order: Order, typed: dict[str, Any], old: Record | None) -> tuple[Path,
     how = dataclasses.replace(how, twins_leave=preprocessing.USUAL.twins_leave)
     data = catalogue.hide_labels(request, order.read(request, how), seed)
     origin = data.fingerprint(), request.found(), typed.get("init_from")
-    record = Record(_todays(order, typed), typed, data.task(), data.preprocessing, *origin, given)
+    settings = _todays(order, typed, data.task())
+    record = Record(settings, typed, data.task(), data.preprocessing, *origin, given)
     digest = hashlib.sha256(ascii((sorted(typed.items()), record.fingerprint)).encode()).digest()
     return order.run_dir or _default_folder(order, digest), record, data
 
@@ -153,7 +163,7 @@ def _contradicted(record: Record, typed: Mapping[str, Any]) -> list[str]:
 def _no_longer_typed(order: Order, typed: Mapping[str, Any], record: Record) -> list[str]:
     """Of what was typed then and is not now, whatever would now be something else."""
     dropped = [name for name in record.typed if name not in typed]
-    now = _todays(order, typed) if dropped else {}
+    now = _todays(order, typed, record.task) if dropped else {}
     values = {name: now[name] for name in dropped if name in now}
     return record.differences(values | {"init_from": typed.get("init_from")})
 

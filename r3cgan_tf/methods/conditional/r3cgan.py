@@ -1,6 +1,7 @@
 """R3-CGAN (Liu et al., CVPR 2020): the game in paper_game.py, and a faster one.
 
-Each of the fast game's departures is an option, and docs/method.md says what it buys.
+Each of the fast game's departures is an option, and docs/method.md says what it buys. With a
+pretrained critic, photo_game.py is played in place of both.
 """
 
 from keras import ops
@@ -22,9 +23,8 @@ from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
 
 class R3CGAN(WithGenerator):
-    class Options(options.Paper, options.PseudoLabels, options.Pretrainable):
+    class Options(options.Paper, options.PseudoLabels, options.Moments, options.Criticised):
         unlabelled_target: str = options.choice("What the teacher gives C.", "features", "labels")
-        moment_weight: float = options.number(0.0, "Of G's terms that match feature moments.")
         distorted_share: float = options.number(
             0.0, "The last part of the run, in which C gets strong views in place of mixes.", high=1
         )

@@ -30,9 +30,9 @@ class Table(Network):
 
 
 class Guided(Method):
-    """C is served. The `game`'s own small classifier learns its guesses, and is G's critic.
+    """C is served. A small classifier of the `game`'s own learns its guesses, and guides G.
 
-    So no gradient of G passes through the backbone, and a step costs what it does from scratch.
+    So no gradient of G passes through the backbone, and a step pays nothing for it.
     """
 
     def __init__(self, game: Method, backbone: Backbone) -> None:
