@@ -26,6 +26,7 @@ from safetensors.numpy import load_file, save_file
 from scipy.special import log_softmax
 
 import r3cgan_tf
+from r3cgan_tf import augment
 from r3cgan_tf.backbones import codes, critics, sources
 from r3cgan_tf.cli.main import main
 from r3cgan_tf.data.dataset import Split
@@ -198,6 +199,18 @@ def test_codes_follow_what_varies_within_classes_and_equal_pictures_have_none(rn
     features = np.c_[9 * labels, 0.01 * rng.normal(size=200), tilt]
     assert np.corrcoef(codes.of(features, labels, 2)[:, 0], tilt)[0, 1] > 0.98
     assert not codes.of(np.ones((200, 3)), labels, 2).any()
+
+
+def test_samples_and_real_images_slide_alike():
+    x, moves = to_unit(IMAGES[:2]), set()
+    for step in range(12):
+        a, b = map(np.asarray, augment.slide([x, 2 * x], Draws(0, step), 0.05))
+        np.testing.assert_allclose(b, 2 * a)
+        shifts = itertools.product(range(-2, 3), repeat=2)
+        inner = np.s_[:, 2:-2, 2:-2]
+        (move,) = (s for s in shifts if np.array_equal(np.roll(x, s, (1, 2))[inner], a[inner]))
+        moves.add(move)
+    assert len(moves) > 5
 
 
 def test_auto_fetches_a_critic_only_beside_a_backbone_from_the_hub(

@@ -31,6 +31,7 @@ class R3CGAN(WithGenerator):
 
     settings: Options
     defaults = {"r3_classifier": True}
+    cpu_defaults = {"semantic_weight": 1.0}
     collapse_remedy = "Train for longer, or with a higher --moment_weight."
 
     def __init__(self, settings: Options, task: Task) -> None:
