@@ -33,12 +33,15 @@ def mixup(a: Tensor, b: Tensor, gamma: Tensor, draws: Draws) -> tuple[Tensor, Te
     return blend(a, b, gamma), gamma
 
 
-def mix(kind: str, a: Tensor, b: Tensor, alpha: float, draws: Draws) -> tuple[Tensor, Tensor]:
+def mix(
+    kind: str, a: Tensor, b: Tensor, alpha: float, draws: Draws, *, mostly_a: bool = False
+) -> tuple[Tensor, Tensor]:
     """`cutmix` or `mixup`, with a gamma from Beta(alpha, alpha) for each image."""
     # By its quantiles, because XLA cannot compile TensorFlow's own Beta sampler.
     quantiles = betaincinv(alpha, alpha, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
     picks = keras.random.randint((a.shape[0],), 0, _QUANTILES, seed=draws)
     gamma = ops.take(ops.array(quantiles, "float32"), picks)
+    gamma = ops.maximum(gamma, 1 - gamma) if mostly_a else gamma
     return {"cutmix": cutmix, "mixup": mixup}[kind](a, b, gamma, draws)
 
 

@@ -45,6 +45,24 @@ def kl_divergence(target_logits: Tensor, logits: Tensor) -> Tensor:
     return cross_entropy(ops.softmax(target_logits), logits) - entropy(target_logits)
 
 
+def jensen_shannon(a: Tensor, b: Tensor) -> Tensor:
+    """Of two sets of logits."""
+    mean = ops.logaddexp(ops.log_softmax(a), ops.log_softmax(b))
+    return entropy(mean) - (entropy(a) + entropy(b)) / 2
+
+
+def mean_square_gaps(a: Tensor, b: Tensor) -> Tensor:
+    """From each row of `a` to each of `b`."""
+    sizes = ops.sum(ops.square(a), axis=1)[:, None] + ops.sum(ops.square(b), axis=1)
+    return ops.relu(sizes - 2 * ops.matmul(a, ops.transpose(b))) / a.shape[1]
+
+
+def contrastive(points: Tensor, labels: Tensor) -> Tensor:
+    """Over all pairs: those of one class belong together, and others at least 1 apart."""
+    gaps, same = mean_square_gaps(points, points), ops.matmul(labels, ops.transpose(labels))
+    return ops.mean(same * gaps + (1 - same) * ops.square(ops.relu(1 - ops.sqrt(gaps + 1e-8))))
+
+
 def accuracy(targets: Tensor, logits: Tensor) -> Tensor:
     same = ops.equal(ops.argmax(targets, axis=1), ops.argmax(logits, axis=1))
     return ops.mean(ops.cast(same, "float32"))

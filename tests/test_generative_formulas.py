@@ -1,178 +1,34 @@
-"""Each method's terms against its paper's formulas in NumPy, from what its networks returned.
+"""Each generative method's terms against its paper's formulas. R3-CGAN's are in test_game.py."""
 
-With no shift or warp, a light view of an image is the image. R3-CGAN's are in test_game.py.
-"""
-
-import keras
 import numpy as np
 import pytest
-from helpers import TINY, blocks
 from keras import ops
+from playing import (
+    FEATURES,
+    PIXELS,
+    RAMP,
+    SHARES,
+    UNLABELLED,
+    X_L,
+    X_U,
+    Played,
+    X,
+    Y,
+    ce,
+    confidence,
+    doubt,
+    fake,
+    imbalance,
+    labelled,
+    real,
+)
 from scipy.spatial.distance import cdist, jensenshannon
-from scipy.special import expit, log_expit, log_softmax, logsumexp, rel_entr, softmax
+from scipy.special import expit, log_expit, logsumexp, softmax
 from scipy.stats import entropy, norm
 
-from r3cgan_tf import augment
 from r3cgan_tf.config import Task
-from r3cgan_tf.methods import assembly
-from r3cgan_tf.methods.contract import Batch
 from r3cgan_tf.methods.parts import variational
 from r3cgan_tf.methods.unconditional.bad_gan import excess_density
-from r3cgan_tf.networks.layers import Dense
-from r3cgan_tf.runs import presets
-from r3cgan_tf.tensors import Draws, to_unit
-
-TASK, SHARES = Task(8, 1, ("a", "b", "c"), (3, 3, 2), 24), np.array([3, 3, 2]) / 8
-IMAGES, LABELS = blocks(24)
-X, Y = np.asarray(to_unit(IMAGES)), np.eye(3, dtype=np.float32)[LABELS[:8]]
-X_L, X_U, PIXELS = X[:8], X[8:], IMAGES.reshape(24, 64) / 255
-BATCH = Batch(*map(ops.array, (X_L, Y, X_U)), ops.zeros((16, 3)))
-RAMP = 0.25
-# All differ, so that a term with another's weight is caught.
-LABELLED, UNLABELLED, ENTROPY, BALANCE, FEATURES = 1.5, 2.0, 0.3, 0.7, 1.3
-SETTINGS = {k: v for k, v in TINY.items() if k != "preset"} | {
-    **{"shift": 0, "warp": 0, "jitter": 0, "ramp": 0.5, "r3_classifier": False, "alignment": 0},
-    **{"labelled_weight": LABELLED, "unlabelled_weight": UNLABELLED, "feature_weight": FEATURES},
-    **{"entropy_weight": ENTROPY, "balance_weight": BALANCE},
-}
-
-
-def arrays(tensors):
-    return keras.tree.map_structure(lambda x: x if x is None else np.asarray(x, float), tensors)
-
-
-class Played:
-    """One `play`, with the inputs and outputs of every call of a network, by its name."""
-
-    def __init__(self, name, stage=0, **changes):
-        settings = presets.resolve("cpu", SETTINGS | changes | {"method": name})
-        self.method, self.calls = assembly.build(settings, TASK), {}
-        rng = np.random.default_rng(1)
-        for network in self.method.networks():
-            for layer in network._flatten_layers():
-                if isinstance(layer, Dense):
-                    layer.gain = max(layer.gain, 0.6)  # or some would start near 0, and all agree
-            network.initialise(rng)
-            object.__setattr__(network, "call", self._recording(network))
-        self.losses = self.method.stages()[stage].play(BATCH, Draws(0, 0), 0.25).losses
-
-    def _recording(self, network):
-        call = network.call
-
-        def recorded(*inputs, **options):
-            output = call(*inputs, **options)
-            self.calls.setdefault(network.name, []).append((arrays(inputs), arrays(output)))
-            return output
-
-        return recorded
-
-    def given(self, name, call=0):
-        return self.calls[name][call][0]
-
-    def said(self, name, call=0):
-        return self.calls[name][call][1]
-
-    def check(self, **expected):
-        assert self.losses.keys() == expected.keys()
-        for player, terms in expected.items():
-            found = {name: float(value) for name, value in self.losses[player].items()}
-            assert found == pytest.approx(terms, rel=2e-4, abs=1e-7), player
-
-
-def ce(targets, logits):
-    return -(targets * log_softmax(logits, 1)).sum(1).mean()
-
-
-def labelled(logits):
-    return {"labelled": LABELLED * ce(Y, logits[:8])}
-
-
-def doubt(logits):
-    return entropy(softmax(logits, 1), axis=1).mean()
-
-
-def imbalance(logits):
-    return entropy(softmax(logits, 1).mean(0), SHARES)
-
-
-def confidence(logits):
-    return {
-        "entropy": RAMP * ENTROPY * doubt(logits),
-        "balance": RAMP * BALANCE * imbalance(logits),
-    }
-
-
-def real(logits):
-    return -log_expit(logits).mean()
-
-
-def fake(logits):
-    return -log_expit(-logits).mean()
-
-
-def consistency(a, b):
-    return {"consistency": RAMP * UNLABELLED * np.mean((a - b) ** 2)}
-
-
-def test_supervised():
-    game = Played("supervised")
-    assert np.array_equal(game.given("classifier")[0], X_L)
-    game.check(classifier=labelled(game.said("classifier").logits))
-
-
-def test_pi_model():
-    game = Played("pi_model", shift=0.25)
-    (x,), logits = game.given("classifier"), game.said("classifier").logits
-    assert len(x) == 40 and not np.array_equal(x[8:24], x[24:])
-    p = softmax(logits, 1)
-    game.check(classifier=labelled(logits) | consistency(p[8:24], p[24:]))
-
-
-def test_mean_teacher():
-    game = Played("mean_teacher")
-    assert np.array_equal(game.given("teacher")[0], game.given("classifier")[0][8:])
-    logits, taught = game.said("classifier").logits, softmax(game.said("teacher").logits, 1)
-    game.check(classifier=labelled(logits) | consistency(softmax(logits[8:], 1), taught))
-
-
-def test_ict(monkeypatch):
-    share = 0.3
-    monkeypatch.setattr(augment, "betaincinv", lambda a, b, q: np.full_like(q, share))
-    game = Played("ict", r3_classifier=True)
-
-    def mixed(x):
-        return share * x + (1 - share) * np.roll(x, 1, 0)
-
-    np.testing.assert_allclose(game.given("classifier")[0][8:], mixed(X_U), atol=1e-5)
-    logits, taught = game.said("classifier").logits, softmax(game.said("teacher").logits, 1)
-    terms = consistency(softmax(logits[8:], 1), mixed(taught))
-    game.check(classifier={"labelled": LABELLED * ce(mixed(Y), logits[:8])} | terms)
-
-
-def test_vat():
-    game = Played("vat", radius=0.02)
-    labels, clean, _, moved = (output.logits for _, output in game.calls["classifier"])
-    change = game.given("classifier", 3)[0] - X_U
-    np.testing.assert_allclose(np.sqrt(np.mean(change**2, (1, 2, 3))), 0.02, rtol=1e-3)
-
-    def kl(logits):
-        return rel_entr(softmax(clean, 1), softmax(logits, 1)).sum(1).mean()
-
-    terms = {"smoothness": RAMP * UNLABELLED * kl(moved)}
-    game.check(classifier=labelled(labels) | terms | confidence(clean))
-    shuffled = ops.array(X_U + change[::-1, ::-1], "float32")
-    assert kl(moved) > 3 * kl(arrays(game.method.c.student(shuffled, training=True).logits))
-
-
-def test_fixmatch():
-    weak = softmax(Played("fixmatch").said("classifier").logits, 1)
-    game = Played("fixmatch", threshold=(threshold := np.median(weak.max(1))))
-    assert np.array_equal(game.given("classifier")[0], X_U)
-    assert not np.array_equal(game.given("classifier", 1)[0][8:], X_U)
-    logits = game.said("classifier", 1).logits
-    each = -log_softmax(logits[8:], 1)[np.arange(16), weak.argmax(1)]
-    terms = {"unlabelled": UNLABELLED * np.mean((weak.max(1) >= threshold) * each)}
-    game.check(classifier=labelled(logits) | terms)
 
 
 def two_players(name, **changes):
@@ -240,6 +96,19 @@ def test_fm_gan_with_minibatch_discrimination():
     game.check(
         generator=matching(f_u, f_z) | {"adversarial": -np.log(1 - of_generated).mean()},
         classifier=c | one_more_class(last_class(u, last(f_u)), of_generated),
+    )
+
+
+def test_ct_gan():
+    weights = {"consistency_weight": 3, "jitter": 0.4}
+    logits, features, _ = Played("ct_gan", **weights).said("classifier")
+    p, a, b = softmax(logits, 1), np.s_[8:24], np.s_[24:40]
+    gaps = np.mean((p[a] - p[b]) ** 2, 1) + 0.1 * np.mean((features[a] - features[b]) ** 2, 1)
+    game = Played("ct_gan", slack=(slack := np.median(gaps)), **weights)
+    terms = one_more_class(last_class(logits[8:40], 0), last_class(logits[40:], 0))
+    terms["consistency"] = RAMP * 3 * np.maximum(0, gaps - slack).mean()
+    game.check(
+        generator=matching(features[8:40], features[40:]), classifier=labelled(logits) | terms
     )
 
 

@@ -283,8 +283,15 @@ def test_each_method_plays_with_the_networks_that_it_has_a_place_for(name):
     given = {role: own_networks.ALL[role] for role, part in PARTS.items() if hasattr(usual, part)}
     if "generator" in given and not usual.by_class:
         given["generator"] = lambda: keras.Sequential([layers.Dense(64), layers.Reshape((8, 8, 1))])
+    if name == "tri_training":
+        given["classifier"] = own_networks.ALL["classifier"]
+    if name in ("ladder", "adversarial_dropout"):
+        with pytest.raises(UserError, match="no place for a classifier"):
+            method_with(name, **given)
+        return
     method, y = method_with(name, **given), ops.one_hot(LABELS, 3)
     x = ops.cast(X, "bfloat16")
     for stage in method.stages():
-        losses = stage.play(Batch(x[:8], y[:8], x[8:24], 0 * y[8:24]), Draws(0, 0), 0.5).losses
+        batch = Batch(x[:8], y[:8], x[8:24], 0 * y[8:24], ops.arange(8), ops.arange(8, 24))
+        losses = stage.play(batch, Draws(0, 0), 0.5).losses
         assert np.isfinite([term for own in losses.values() for term in own.values()]).all()

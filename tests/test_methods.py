@@ -118,7 +118,8 @@ def test_it_plays_as_on_a_gpu_with_odd_sizes_and_many_classes(name):
     images, labels = blocks(8, classes=12, size=13, channels=3)
     x, y = to_unit(images, "bfloat16"), tf.one_hot(labels, 12)
     for stage in method.stages():
-        losses = stage.play(Batch(x[:5], y[:5], x[5:], 0 * y[5:]), Draws(0, 0), 0.5).losses
+        batch = Batch(x[:5], y[:5], x[5:], 0 * y[5:], tf.range(5), tf.range(5, 8))
+        losses = stage.play(batch, Draws(0, 0), 0.5).losses
         terms = [term for own in losses.values() for term in own.values()]
         assert np.isfinite(terms).all() and {term.dtype for term in terms} == {tf.float32}
     assert classify(method.classifier, True, images).probabilities.shape == (8, 12)

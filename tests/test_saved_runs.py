@@ -50,7 +50,7 @@ def check_answers(model, path, classified="", sampled=""):
             np.testing.assert_allclose(made, answers[f"{sampled}samples"].astype(int), atol=1)
 
 
-@pytest.mark.parametrize("name", ["format1", "format2", "format2_given", "format3", "format4"])
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in SAVED.glob("*/config.json")))
 def test_a_saved_run_opens_whole_and_gives_the_same_answers(name):
     model = r3cgan_tf.load(SAVED / name)
     check_answers(model, SAVED / name)

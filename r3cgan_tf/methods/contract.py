@@ -53,6 +53,7 @@ class Tuning(NamedTuple):
     rate: float  # at its peak
     momentum: float = 0.9
     decay: float = 0.0  # of its kernels
+    schedule: Callable[[Tensor], Tensor] | None = None  # from progress to a share of the rate
 
 
 class Composed:
@@ -183,11 +184,12 @@ class Method(Part):
         return list(found.values())
 
     def follow(self, step: Tensor, learners: Collection[str]) -> None:
-        """Moves the averages of the players that have just learnt, and then the followers."""
-        learning = {id(network) for player in learners for network in self.players[player]}
+        """Moves the averages of what has just changed, in order, and then the followers."""
+        changed = {id(network) for player in learners for network in self.players[player]}
         for average in self.averages:
-            if id(average.live) in learning:
+            if id(average.live) in changed:
                 average.update(step)
+                changed.add(id(average.network))
         self.update_followers(step)
 
     def initialise(self) -> None:

@@ -70,12 +70,36 @@ class Confident(Ramped):
     balance_weight: float = number(0.0, "Of the gap between guessed and labelled class shares.")
 
 
-class PseudoLabels(Settings):
-    threshold: float = number(0.6, "The confidence at which C learns a pseudo-label.", high=1)
+class Consistent(Classifying, Unlabelled, Ramped):
+    """For a classifier with one term on unlabelled images, which ramps in."""
+
+
+class Sharpened(Settings):
+    temperature: float = number(0.5, "Under 1, it makes guesses surer.", 0.01, 1)
+
+
+class Rotating(Settings):
+    rotation_weight: float = number(1.0, "Of C's term for telling how an image was turned.")
+
+
+class Paired(Settings):
+    pair_weight: float = number(1.0, "Of the term that brings images of one class together.")
+
+
+class Aligned(Settings):
+    """For `aligner`."""
+
     alignment: float = number(0.0, "Pulls pseudo-labels toward the labelled class shares.", high=4)
     class_shares: str = choice(
         "free lets the pull go where the images plainly have other shares.", "labelled", "free"
     )
+
+
+class Thresholded(Settings):
+    threshold: float = number(0.6, "The confidence at which C learns a pseudo-label.", high=1)
+
+
+class PseudoLabels(Aligned, Thresholded): ...
 
 
 class Decoding(Settings):

@@ -16,7 +16,7 @@ from r3cgan_tf.networks.layers import (
     pyramid,
     saveable,
 )
-from r3cgan_tf.tensors import Draws, Tensor
+from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
 
 class Prediction(NamedTuple):
@@ -77,11 +77,17 @@ class Classifier(Network):
     def twin(self, name: str) -> Self:
         return self.remade(name=name, serves=True)
 
-    def call(self, x: Tensor, draws: Draws | None = None, training: bool = False) -> Prediction:
-        """`draws` turns dropout on."""
+    def call(
+        self, x: Tensor, draws: Draws | None = None, training: bool = False, noise: float = 0.0
+    ) -> Prediction:
+        """`draws` turns dropout on, and `noise` of that deviation on each normalised map."""
         seen = [x]
         for conv, norm, (pooled, adds) in zip(self.convs, self.norms, self.wiring, strict=True):
-            x = ops.leaky_relu(norm(conv(x), training=training), 0.1)
+            x = norm(conv(x), training=training)
+            if noise:
+                deviation = ops.cast(noise * norm.scale, dtype_of(x))
+                x = x + deviation * ops.cast(keras.random.normal(x.shape, seed=draws), dtype_of(x))
+            x = ops.leaky_relu(x, 0.1)
             if adds:
                 x = x + seen[-adds]
             if pooled:

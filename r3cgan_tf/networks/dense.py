@@ -28,6 +28,18 @@ class Perceptron(Network):
 
 
 @saveable
+class LinearHead(Network):
+    """A second task's outputs, from a classifier's features."""
+
+    def __init__(self, name: str, units: int, outputs: int) -> None:
+        super().__init__(name)
+        self.out = Dense("out", (units, outputs), gain=0.6)
+
+    def call(self, features: Tensor) -> Tensor:
+        return self.out(features)
+
+
+@saveable
 class LinearProbe(Network):
     """A linear classifier on feature maps, each max-pooled to a side of 4 or less."""
 

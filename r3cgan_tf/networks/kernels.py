@@ -32,6 +32,12 @@ def gradient(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     return tape.gradient(value, x)
 
 
+def from_all_replicas(x: Tensor) -> Tensor:
+    """Every replica's rows, one after another."""
+    context = tf.distribute.get_replica_context() if _ON_TENSORFLOW else None
+    return context.all_gather(x, 0) if context and context.num_replicas_in_sync > 1 else x
+
+
 def batch_norm(x: Tensor, scale: Tensor, offset: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Normalises [n, h, w, c] by its own statistics. Also gives its mean and unbiased variance."""
     context = tf.distribute.get_replica_context() if _ON_TENSORFLOW else None

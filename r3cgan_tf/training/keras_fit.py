@@ -14,6 +14,7 @@ from r3cgan_tf.data.catalogue import Request
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.inference import rebuilding
 from r3cgan_tf.inference.model import Model
+from r3cgan_tf.methods.parts.memory import Memory
 from r3cgan_tf.networks.layers import saveable
 from r3cgan_tf.runs.folder import Checkpoint, Position
 from r3cgan_tf.runs.record import Record
@@ -46,6 +47,11 @@ class KerasTrainer(Trainer):
 
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)
+        if any(isinstance(each, Memory) for each in self.networks):
+            raise UserError(
+                f"{settings.method} remembers each image, and a stream does not say which is "
+                "which. Use r3cgan_tf.fit."
+            )
         # Weights, so that Keras's checkpoints keep them.
         self.steps_taken = self.add_weight(
             (), "zeros", "int32", trainable=False, name="steps_taken"

@@ -12,10 +12,14 @@ _WARM_UP = 0.02
 _PAPER_RAMP_DOWN = 50 / 400
 
 
+def _warming(progress: Tensor) -> Tensor:
+    return 0.1 + progress / _WARM_UP
+
+
 def schedule(kind: str, player: str, progress: Tensor) -> Tensor:
     """The share of its peak rate that a player has."""
     if kind == "linear":
-        return ops.minimum(0.1 + progress / _WARM_UP, 1 - progress)
+        return ops.minimum(_warming(progress), 1 - progress)
     tail = ops.maximum(0.0, 1 - (1 - progress) / _PAPER_RAMP_DOWN)
     return ops.exp(-12.5 * ops.square(tail)) if player == "classifier" else 1 - tail
 
@@ -31,11 +35,8 @@ class PlayerOptimizer(keras.optimizers.Adam):
     ) -> None:
         super().__init__(beta_1=tuning.momentum, beta_2=settings.beta_2, name=player)
         self._player, self._schedule, self._iteration_dtype = player, settings.schedule, dtype
-        self._peak, self._decay, self._muon = (
-            tuning.rate,
-            tuning.decay,
-            settings.optimizer == "muon",
-        )
+        self._peak, self._decay, self._own_schedule = tuning.rate, tuning.decay, tuning.schedule
+        self._muon = settings.optimizer == "muon"
         # Muon's rates are far too high for Adam. A player that has only Adam gets its own.
         held = self._muon and any(group.orthogonal for group in groups)
         slower = settings.head_lr / tuning.rate if held and tuning.rate > settings.head_lr else 1.0
@@ -45,7 +46,11 @@ class PlayerOptimizer(keras.optimizers.Adam):
 
     def learn(self, gradients: list[Tensor], progress: Tensor) -> dict[str, Tensor]:
         """Applies them. Returns their norm, and the rates: by group, if not the player's own."""
-        self.learning_rate = rate = self._peak * schedule(self._schedule, self._player, progress)
+        if self._own_schedule:
+            share = ops.minimum(_warming(progress), self._own_schedule(progress))
+        else:
+            share = schedule(self._schedule, self._player, progress)
+        self.learning_rate = rate = self._peak * share
         self.apply(gradients)
         tag = f"learning_rate/{self._player}"
         logs = {tag if s == 1 else f"{tag}/{name}": rate * s for name, s in self._shares.items()}

@@ -4,7 +4,7 @@ import numpy as np
 
 from r3cgan_tf.backbones import study
 from r3cgan_tf.errors import Diverged
-from r3cgan_tf.methods.parts.guided import TABLE
+from r3cgan_tf.methods.parts.memory import TABLE
 from r3cgan_tf.networks.variables import restore
 from r3cgan_tf.runs.folder import Checkpoint, Position, RunFolder
 from r3cgan_tf.support.progress import tell

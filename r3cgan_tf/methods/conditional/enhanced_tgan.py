@@ -9,7 +9,7 @@ from r3cgan_tf import losses
 from r3cgan_tf.config import Task
 from r3cgan_tf.methods import options
 from r3cgan_tf.methods.contract import Batch, Outcome
-from r3cgan_tf.methods.parts.mean_classifier import Student
+from r3cgan_tf.methods.parts.mean_classifier import Student, summed
 from r3cgan_tf.methods.parts.mean_generator import WithGenerator
 from r3cgan_tf.methods.parts.pairs import Pairs
 from r3cgan_tf.methods.parts.referee import Referee, classify
@@ -37,11 +37,6 @@ class ClassMeans(Network):
         gap = self.gap + rate * (made - wanted - self.gap)
         self.gap.assign(ops.stop_gradient(gap))
         return ops.mean(ops.abs(gap)) / (1 - self.DECAY)
-
-
-def jensen_shannon(a: Tensor, b: Tensor) -> Tensor:
-    mean = ops.logaddexp(ops.log_softmax(a), ops.log_softmax(b))
-    return losses.entropy(mean) - (losses.entropy(a) + losses.entropy(b)) / 2
 
 
 class EnhancedTGAN(WithGenerator):
@@ -75,8 +70,8 @@ class EnhancedTGAN(WithGenerator):
         (c, logits), (peers, peer_logits) = (
             classify(self, each, batch, fake, draws, progress) for each in (self.c, self.peer)
         )
-        c = {name: term + peers[name] for name, term in c.items()}
-        c["consensus"] = ramp * s.unlabelled_weight * jensen_shannon(logits, peer_logits)
+        c = summed(c, peers)
+        c["consensus"] = ramp * s.unlabelled_weight * losses.jensen_shannon(logits, peer_logits)
         terms = self.d.contest(batch, fake, logits, draws, ramp)
         seen = self.c.teacher(fake.x)
         gap = self.means(Pairs(real.features, batch.y_l), Pairs(seen.features, fake.y))

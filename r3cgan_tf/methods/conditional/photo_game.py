@@ -16,13 +16,12 @@ from r3cgan_tf.losses import binary_cross_entropy as bce
 from r3cgan_tf.methods import options
 from r3cgan_tf.methods.contract import Batch, Method, Outcome, Terms, Tuning
 from r3cgan_tf.methods.parts.discriminator import Discriminator
-from r3cgan_tf.methods.parts.guided import TABLE
 from r3cgan_tf.methods.parts.mean_generator import MeanGenerator
+from r3cgan_tf.methods.parts.memory import Memory
 from r3cgan_tf.methods.parts.moments import MomentCritic
 from r3cgan_tf.methods.parts.pairs import Pairs, real_with_generated
 from r3cgan_tf.networks.critic import PatchHeads, Probe, ResNetCritic
 from r3cgan_tf.networks.discriminators import ProjectionHead, features
-from r3cgan_tf.networks.layers import Layer, Network
 from r3cgan_tf.tensors import Draws, Tensor, dtype_of, to_unit
 
 _CODE_LENGTH = 12
@@ -31,17 +30,16 @@ _CALIBRATED_PIXELS, _AT_ONCE = 128 * 64**2, 16
 _PROBE = Tuning(0.002)
 
 
-class Codes(Network):
+class Codes(Memory):
     """Where each training image lies within its class. A 0 says nothing."""
 
     def __init__(self, images: int, length: int) -> None:
-        super().__init__(f"{TABLE}_codes")
-        self.rows, self.length = Layer("rows"), length
-        self.table = self.rows.add_weight((images, length), "zeros", name="codes", trainable=False)
+        super().__init__("codes", images, length)
+        self.length = length
 
     def steered(self, z: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         """`z` near the codes of those images, and the codes, at about unit length."""
-        codes, (start, rest) = ops.take(self.table, rows, axis=0), ops.split(z, [self.length], 1)
+        codes, (start, rest) = self.read(rows), ops.split(z, [self.length], 1)
         near = _CODE_SHARE * codes + math.sqrt(1 - _CODE_SHARE**2) * start
         z = ops.concatenate([ops.where(ops.equal(codes, 0), start, near), rest], 1)
         return z, codes / math.sqrt(self.length)

@@ -12,7 +12,7 @@ from r3cgan_tf.methods import options
 from r3cgan_tf.methods.conditional import paper_game
 from r3cgan_tf.methods.contract import Batch, Outcome, Terms
 from r3cgan_tf.methods.parts import discriminator_pair as triangle
-from r3cgan_tf.methods.parts.guesses import Alignment, Guesses, with_known
+from r3cgan_tf.methods.parts.guesses import Guesses, aligner, with_known
 from r3cgan_tf.methods.parts.mean_classifier import labelled_term
 from r3cgan_tf.methods.parts.mean_generator import WithGenerator
 from r3cgan_tf.methods.parts.moments import MomentCritic
@@ -37,10 +37,10 @@ class R3CGAN(WithGenerator):
     def __init__(self, settings: Options, task: Task) -> None:
         super().__init__(settings, task)
         self.d = self.add(triangle.DiscriminatorPair(settings, task))
-        self.align = Alignment(task.classes, settings.alignment, settings.class_shares == "free")
+        self.align = aligner(self)
         self.c_moments = MomentCritic("c_moments", self.c.teacher.map_channels)
         self.d_moments = MomentCritic("d_moments", self.d.trunks[0].map_channels)
-        self.followers += [self.align, self.c_moments, self.d_moments]
+        self.followers += [self.c_moments, self.d_moments]
 
     def teams(self) -> list[tuple[str, ...]]:
         return triangle.teams(self.settings)
@@ -64,7 +64,7 @@ class R3CGAN(WithGenerator):
         # The student guesses only if Eq. 9 is to train it through its confidence.
         taught = self.c.teacher(x_u, draws=draws, training=True)
         guess = self.c.student(x_u, draws=draws, training=True) if s.adversarial_weight else taught
-        belief = self.align(guess.logits, counts=self.task.label_counts)
+        belief = self.align(guess.logits)
         guesses = Guesses.of(with_known(belief, batch.y_u) if pseudo_is_real else belief)
         pseudo = Pairs(x_u, guesses.labels)
 

@@ -2,11 +2,11 @@
 
 from keras import ops
 
-from r3cgan_tf import augment, losses
+from r3cgan_tf import losses
 from r3cgan_tf.config import Task
 from r3cgan_tf.methods import options
 from r3cgan_tf.methods.contract import Batch, Outcome
-from r3cgan_tf.methods.parts.guesses import Alignment, Guesses
+from r3cgan_tf.methods.parts.guesses import Guesses, aligner
 from r3cgan_tf.methods.parts.mean_classifier import WithClassifier
 from r3cgan_tf.methods.parts.views import strong_view
 from r3cgan_tf.tensors import Draws, Tensor
@@ -24,16 +24,11 @@ class FixMatch(WithClassifier):
 
     def __init__(self, settings: Options, task: Task) -> None:
         super().__init__(settings, task)
-        # An option in the paper.
-        self.align = Alignment(task.classes, settings.alignment, settings.class_shares == "free")
-        self.followers.append(self.align)
+        self.align = aligner(self)  # an option in the paper
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
         s = self.settings
-        self.c.keep_statistics(batch.x_u, draws)
-        weak = augment.move(batch.x_u, draws, flip=s.flip, shift=s.shift)
-        logits = ops.stop_gradient(self.c.student(weak, training=True).logits)
-        belief = self.align(logits, counts=self.task.label_counts)
+        belief = self.align(self.c.weak_guess(batch.x_u, draws))
         targets = Guesses.of(belief).confident(s.threshold)
         terms, (said,) = self.c.learn(batch, draws, strong_view(batch.x_u, s, draws))
         terms["unlabelled"] = s.unlabelled_weight * losses.cross_entropy(targets, said.logits)

@@ -10,9 +10,7 @@ from r3cgan_tf.tensors import Draws, Tensor
 
 
 class ICT(WithClassifier):
-    class Options(
-        options.Classifying, options.Unlabelled, options.Ramped, options.Pretrainable
-    ): ...
+    class Options(options.Consistent, options.Pretrainable): ...
 
     settings: Options
 

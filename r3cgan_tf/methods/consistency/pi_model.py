@@ -11,9 +11,7 @@ from r3cgan_tf.tensors import Draws, Tensor
 
 
 class PiModel(WithClassifier):
-    class Options(
-        options.Classifying, options.Unlabelled, options.Ramped, options.Pretrainable
-    ): ...
+    class Options(options.Consistent, options.Pretrainable): ...
 
     settings: Options
 

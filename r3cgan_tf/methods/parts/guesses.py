@@ -1,6 +1,6 @@
 """What is asked of a classifier's guesses at unlabelled images, and how they become labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import keras
@@ -28,6 +28,10 @@ class Guesses(NamedTuple):
     def confident(self, threshold: float) -> Tensor:
         """The labels, with a row of zeros where the confidence is under the threshold."""
         return self.labels * ops.cast(self.confidence >= threshold, "float32")[:, None]
+
+
+def sharpened(belief: Tensor, temperature: float) -> Tensor:
+    return ops.softmax(ops.log(belief + 1e-12) / temperature)
 
 
 def with_known(belief: Tensor, known: Tensor) -> Tensor:
@@ -69,3 +73,11 @@ class Alignment(Network):
             skew = ops.maximum(ops.median(ops.abs(gaps)) / self.TYPICAL_GAP, 1.0)
             gaps = gaps / (skew**2 * (1 + (gaps / self.LARGEST_GAP) ** 4))
         return ops.softmax(logits - self.strength * gaps)
+
+
+def aligner(method: Method) -> Callable[[Tensor], Tensor]:
+    """Gives the method an `Alignment`. The function takes logits to aligned probabilities."""
+    s = method.settings
+    alignment = Alignment(method.task.classes, s.alignment, s.class_shares == "free")
+    method.followers.append(alignment)
+    return lambda logits: alignment(logits, counts=method.task.label_counts)

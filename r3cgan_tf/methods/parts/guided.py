@@ -8,12 +8,12 @@ from r3cgan_tf import losses
 from r3cgan_tf.config import Backbone
 from r3cgan_tf.methods.contract import Batch, Method, Outcome, Stage, Tuning
 from r3cgan_tf.methods.parts.mean_classifier import mean_teacher
+from r3cgan_tf.methods.parts.memory import TABLE
 from r3cgan_tf.methods.parts.views import view
 from r3cgan_tf.networks.layers import Layer, Network
 from r3cgan_tf.networks.pretrained import PretrainedClassifier
 from r3cgan_tf.tensors import Draws, Tensor
 
-TABLE = "guesses"  # the name of its variables, which fit one data set alone
 TUNING_SHARE = 0.3  # of the steps or the time
 
 

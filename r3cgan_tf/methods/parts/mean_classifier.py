@@ -21,6 +21,11 @@ def labelled_term(s: options.Labelled, targets: Tensor, logits: Tensor) -> Terms
     return {"labelled": s.labelled_weight * losses.cross_entropy(targets, logits)}
 
 
+def summed(*each: Terms) -> Terms:
+    """The terms of several students, which are one player."""
+    return {name: sum(terms[name] for terms in each) for name in each[0]}
+
+
 def mean_teacher(student: Network, name: str, s: options.Classifying) -> Average:
     def decay(step: Tensor) -> Tensor:
         """Early on the average is shorter, or the teacher would be mostly its random start."""
@@ -69,14 +74,20 @@ class Student(Part):
 class MeanClassifier(Student):
     """The student trains; the teacher averages it (Eq. 7), sees plain images, and is served."""
 
-    def __init__(self, settings: options.Classifying, task: Task) -> None:
-        super().__init__(settings, task)
-        self.averages = [mean_teacher(self.student, "teacher", settings)]
+    def __init__(self, settings: options.Classifying, task: Task, suffix: str = "") -> None:
+        super().__init__(settings, task, f"classifier{suffix}")
+        self.averages = [mean_teacher(self.student, f"teacher{suffix}", settings)]
         self.teacher = self.averages[0].network
 
     def keep_statistics(self, x: Tensor, draws: Draws) -> None:
         """For a method that has no other use for its teacher, whose batch norm must see data."""
         self.teacher(x[: self.settings.labelled_batch], draws=draws, training=True)
+
+    def weak_guess(self, x: Tensor, draws: Draws) -> Tensor:
+        """The student's logits for a shifted view, as a target. It keeps the statistics too."""
+        self.keep_statistics(x, draws)
+        weak = augment.move(x, draws, flip=self.settings.flip, shift=self.settings.shift)
+        return ops.stop_gradient(self.student(weak, training=True).logits)
 
 
 class WithClassifier(Method):

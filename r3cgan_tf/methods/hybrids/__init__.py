@@ -1,0 +1,1 @@
+"""Classifiers that join pseudo-labels to consistency over strong or mixed views."""

@@ -1,0 +1,1 @@
+"""Classifiers that learn their own guesses, or each other's."""
