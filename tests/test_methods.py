@@ -187,7 +187,7 @@ def test_a_generator_with_no_classes_is_measured_reported_and_compared(tmp_path,
 def test_typed_settings_win_over_a_methods_own_and_those_over_the_presets():
     assert presets.resolve("cpu", {"method": "ict"}).mix == "mixup"
     assert presets.resolve("cpu", {"method": "ict", "mix": "cutmix"}).mix == "cutmix"
-    assert presets.resolve("gpu", {"method": "m1"}).unlabelled_batch == 256
+    assert presets.resolve("gpu", {"method": "m1"}).unlabelled_batch == 448
 
 
 def test_each_stage_has_its_own_progress():

@@ -29,7 +29,7 @@ from r3cgan_tf.cli.main import main
 from r3cgan_tf.config import Settings
 from r3cgan_tf.methods import registry
 from r3cgan_tf.methods.consistency.vat import VAT
-from r3cgan_tf.methods.options import Pretrainable
+from r3cgan_tf.methods.options import Criticised
 from r3cgan_tf.methods.parts.mean_generator import WithGenerator
 from r3cgan_tf.runs import presets
 
@@ -77,7 +77,7 @@ def test_a_method_reads_every_option_that_it_declares(name, monkeypatch):
     for stage in range(len(method.stages())):
         made.player_gradients(inputs(), stage)
     if "Options" in vars(type(method)):
-        assert not set(declared) - set(Pretrainable.options()) - read
+        assert not set(declared) - set(Criticised.options()) - read
 
 
 def test_a_method_that_declares_no_options_has_those_of_every_method():
@@ -86,7 +86,7 @@ def test_a_method_that_declares_no_options_has_those_of_every_method():
     class Gentler(VAT): ...
 
     lacking = registry.all_options().keys() - Bare.Options.options().keys()
-    assert lacking == Pretrainable.options().keys() - Settings.options().keys()
+    assert lacking == Criticised.options().keys() - Settings.options().keys()
     assert Bare.Options().r3_classifier
     assert (Gentler.Options().radius, Gentler.Options().threshold) == (0.2, 0.6)
 

@@ -134,6 +134,7 @@ def test_a_run_from_before_an_option_existed_goes_on_without_it(tmp_path, monkey
     (path / "config.json").write_text(json.dumps(config))
     np.savez("a.npz", x_train=IMAGES, y_train=FEW)
     values = TINY | SMALLEST | {"steps": 8, "precision": "float32", "dataset": "a.npz"}
+    values["semantic_weight"] = config["settings"]["semantic_weight"]  # that release's default
     assert main(as_flags(values)) == 130 and untrained == [path]
     assert r3cgan_tf.load(path).method.settings.distorted_share == 0
     assert main([*as_flags(values), f"--run_dir={path}", "--distorted_share=0.25"]) == 2
