@@ -27,6 +27,8 @@ class TensorFlowDriver(Driver):
 
     def __init__(self) -> None:
         super().__init__()
+        # That pass can drop the order between a variable's read and its update, which then race.
+        tf.config.optimizer.set_experimental_options({"dependency_optimization": False})
         self.strategy = tf.distribute.get_strategy()
         self.replicas = self.strategy.num_replicas_in_sync
 

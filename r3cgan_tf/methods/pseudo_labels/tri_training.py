@@ -29,7 +29,7 @@ class TriTraining(Method):
     def _vote(self, x: Tensor) -> Prediction:
         """By the mean of their probabilities, so that a confidence can be given."""
         said = [c.teacher(x) for c in self.members]
-        belief = sum(ops.softmax(each.logits) for each in said) / len(said)
+        belief = ops.mean(ops.softmax(ops.stack([each.logits for each in said])), axis=0)
         return Prediction(ops.log(belief + 1e-12), said[0].features)
 
     def play(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
