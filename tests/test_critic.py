@@ -201,6 +201,14 @@ def test_codes_follow_what_varies_within_classes_and_equal_pictures_have_none(rn
     assert not codes.of(np.ones((200, 3)), labels, 2).any()
 
 
+def test_the_critic_sees_a_large_picture_as_it_would_a_small_one(critic):
+    (network := ResNetCritic("critic", 2)).load(load_file(critic / "model.safetensors"))
+    small = to_unit(blocks(2, size=64)[0])
+    large = ops.repeat(ops.repeat(small, 4, axis=1), 4, axis=2)
+    for a, b in zip(network(large), network(small), strict=True):
+        np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-3)
+
+
 def test_samples_and_real_images_slide_alike():
     x, moves = to_unit(IMAGES[:2]), set()
     for step in range(12):

@@ -17,7 +17,7 @@ from r3cgan_tf.support import runtime
 from r3cgan_tf.support.progress import tell
 
 _LARGER_SIDES = (256, 128)
-_MINUTES_AT_64 = 15  # of a CPU. A step's cost goes with its pixels
+_MINUTES_AT_64 = 15  # of a CPU. Larger samples need as many for each pixel
 _GPU_SPEED = 20
 _MAX_BYTES = 4 << 30  # of decoded images
 

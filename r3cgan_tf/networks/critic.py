@@ -12,6 +12,8 @@ from r3cgan_tf.tensors import IMAGENET_DEVIATION, IMAGENET_MEAN, Tensor, dtype_o
 
 _BLOCKS = (3, 4, 3)  # of the 3, 4, 6 and 3 that it has. At 64 pixels, later maps are of 2x2
 _EPSILON = 1e-5
+# Larger images are shrunk to about this. Else it sees only textures, and G keeps to one layout.
+_SIDE = 64
 
 
 def _padded(x: Tensor, margin: int) -> Tensor:
@@ -51,7 +53,7 @@ class _Bottleneck(Layer):
 
 
 class ResNetCritic(Network):
-    """Images to maps at a quarter, an eighth and a sixteenth of their side."""
+    """Images to maps at a quarter, an eighth and a sixteenth of the side that it sees."""
 
     def __init__(self, name: str, width: int) -> None:
         super().__init__(name)
@@ -66,6 +68,8 @@ class ResNetCritic(Network):
         ]
 
     def call(self, x: Tensor) -> list[Tensor]:
+        if (window := x.shape[1] // _SIDE) > 1:
+            x = ops.average_pool(x, window, window, data_format="channels_last")
         # As a product, since broadcasting over three channels is slow. It makes grey into RGB too.
         scale = 0.5 / np.array([IMAGENET_DEVIATION])
         colours = scale if x.shape[-1] == 1 else np.diag(scale[0])

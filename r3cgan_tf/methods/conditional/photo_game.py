@@ -26,7 +26,7 @@ from r3cgan_tf.tensors import Draws, Tensor, dtype_of, to_unit
 
 _CODE_LENGTH = 12
 _CODE_SHARE = 0.95  # its correlation with z, whose noise fills the gaps between pictures' codes
-_CALIBRATED_PIXELS, _AT_ONCE = 128 * 64**2, 16
+_CALIBRATED_IMAGES, _AT_ONCE = 128, 16
 _PROBE = Tuning(0.002)
 
 
@@ -72,7 +72,7 @@ class PhotoGame(Method):
 
     def calibrate(self, images: np.ndarray, rows: np.ndarray) -> None:
         """Measures the critic's channels on the first of those real images."""
-        rows = rows[: max(_AT_ONCE, _CALIBRATED_PIXELS // self.task.size**2)]
+        rows = rows[:_CALIBRATED_IMAGES]
         pieces = np.split(rows, range(_AT_ONCE, len(rows), _AT_ONCE))
         seen = [self.critic(to_unit(images[some])) for some in pieces]
         maps = [np.concatenate(level) for level in zip(*seen, strict=True)]
