@@ -1,12 +1,12 @@
 """What the backend-neutral code shares: tensors, and random numbers without state."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 from keras import ops
 
-Tensor: TypeAlias = Any  # of whichever backend Keras runs on
+type Tensor = Any  # of whichever backend Keras runs on
 
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 

@@ -118,7 +118,7 @@ def test_a_resume_is_exact_and_only_the_players_learn(run, critic, npz, tmp_path
     assert same_weights(run, tmp_path)
     (start := ResNetCritic("critic", 2)).load(load_file(critic / "model.safetensors"))
     trained = r3cgan_tf.load(run).method.game.critic
-    assert all(map(np.array_equal, start.get_weights(), trained.get_weights()))
+    assert all(map(np.array_equal, start.get_weights(), trained.get_weights(), strict=True))
     grey = to_unit(IMAGES[:2])
     np.testing.assert_allclose(start(grey)[-1], start(np.repeat(grey, 3, -1))[-1], atol=1e-5)
 

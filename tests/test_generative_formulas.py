@@ -61,7 +61,7 @@ def one_more_class(of_real, of_generated):
 
 def test_sgan():
     game, c, (u, _), (z, _) = two_players("sgan", instance_noise=0)
-    of_real, of_generated = map(last_class, (u, z), game.said("last_output"))
+    of_real, of_generated = map(last_class, (u, z), game.said("last_output"), strict=True)
     terms = one_more_class(of_real, of_generated)
     terms["real"] = 0.9 * terms["real"] - 0.1 * UNLABELLED * np.log(of_real).mean()
     game.check(generator={"adversarial": -np.log(1 - of_generated).mean()}, classifier=c | terms)

@@ -78,7 +78,7 @@ def test_it_compiles_under_xla_as_on_a_gpu(monkeypatch):
 def test_it_learns_but_for_its_frozen_layers_and_the_users_model_is_only_read(run):
     own, before, _, model = run
     assert np.mean(model.predict(IMAGES).labels == LABELS) > 0.9
-    assert all(map(np.array_equal, own.get_weights(), before))
+    assert all(map(np.array_equal, own.get_weights(), before, strict=True))
     changed = [
         not np.array_equal(a, b) for a, b in zip(model.predictor.network.own, before, strict=True)
     ]

@@ -1,6 +1,5 @@
 """Each metric against its formula, and the extractors against their sources."""
 
-import contextlib
 import functools
 import http.server
 import io
@@ -124,18 +123,19 @@ def test_tfgans_inception_is_downloaded_once_and_fed_as_tfgan_feeds_it(
         load("resnet18", tmp_path / "1.tar.gz")
 
 
-@pytest.mark.parametrize("name", ["./variables/a", "../a"])
-def test_the_download_is_unpacked_only_into_its_folder(tmp_path, name):
+@pytest.mark.parametrize(("name", "link"), [("../../a", ""), ("variables", "../..")])
+def test_the_download_is_unpacked_only_into_its_folder(tmp_path, monkeypatch, name, link):
     with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
-        link, member = tarfile.TarInfo("variables"), tarfile.TarInfo(name)
-        link.type, link.linkname, member.size = tarfile.SYMTYPE, "..", 2
-        archive.addfile(link)
-        archive.addfile(member, io.BytesIO(b"hi"))
+        member = tarfile.TarInfo(name)
+        member.type, member.linkname = tarfile.SYMTYPE if link else tarfile.REGTYPE, link
+        archive.addfile(member)
+        archive.addfile(tarfile.TarInfo("variables/a"))
     file.seek(0)
-    with tarfile.open(fileobj=file, mode="r|*") as archive, contextlib.suppress(ValueError):
-        extractors._unpack(archive, tmp_path / "model")
-    found = {p.relative_to(tmp_path).as_posix(): p.read_text() for p in tmp_path.rglob("a")}
-    assert found == ({} if ".." in name else {"model/variables/a": "hi"})
+    monkeypatch.setenv("R3CGAN_CACHE", str(tmp_path))
+    monkeypatch.setattr("urllib.request.urlopen", lambda *_, **__: file)
+    with pytest.raises(Unavailable, match="outside the destination"):
+        extractors.load.__wrapped__("tfgan_inception")
+    assert not list(tmp_path.rglob("a"))
 
 
 def test_inception_gets_what_its_own_resize_would_make(small_inception):

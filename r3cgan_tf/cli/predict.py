@@ -76,7 +76,7 @@ def _rows(model: Model, source: Source, names: Iterable[str]) -> Iterator[Row]:
         for good, images, skipped, _ in decode_all(source, names, size, channels, how):
             said = model.predict(images)
             columns = (each.tolist() for each in (said.confidence, said.novelty, said.unknown))
-            yield from map(Row, good, map(str, said.labels), *columns)
+            yield from map(Row, good, map(str, said.labels), *columns, strict=True)
             for file, reason in skipped:
                 if (failures := failures + 1) <= _NAMED_FAILURES:
                     tell(f"{file}: {reason}")

@@ -34,17 +34,6 @@ class Extractor(NamedTuple):
     apply: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # uint8 to features and logits
 
 
-def _unpack(archive: tarfile.TarFile, home: Path) -> None:
-    """Plain files only, and only under `home`. Python has a filter for this only from 3.11.4."""
-    for member in filter(tarfile.TarInfo.isfile, archive):
-        path, content = (home / member.name).resolve(), archive.extractfile(member)
-        if not (content and path.is_relative_to(home.resolve())):
-            raise ValueError(f"the archive has {member.name}, which lies outside it")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("wb") as file:
-            shutil.copyfileobj(content, file)
-
-
 def _fetch_tfgan_inception() -> Path:
     home = cache_home() / "extractors" / "tfgan_inception"
     if not home.exists():
@@ -56,7 +45,7 @@ def _fetch_tfgan_inception() -> Path:
         ):
             tell(f"Downloading {TFGAN_INCEPTION}")
             with tarfile.open(fileobj=response, mode="r|*") as archive:
-                _unpack(archive, Path(scratch, "model"))
+                archive.extractall(Path(scratch, "model"), filter="data")
             shutil.move(f"{scratch}/model", home)
     return home
 

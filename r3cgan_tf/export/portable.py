@@ -99,7 +99,7 @@ def export(predictor: Predictor, sampler: Sampler | None, out: Path, kind: str) 
         try:
             with tempfile.TemporaryDirectory() as scratch, runtime.native_stderr_hidden():
                 contents |= {role + end: own for end, own in _WRITERS[kind](graph, Path(scratch))}
-        except (UserError, OSError):
+        except UserError, OSError:
             raise
         except Exception as error:  # a user's layer may have any operation
             raise UserError(

@@ -1,7 +1,7 @@
 """What the trainer asks of a method. A method knows no flags, files, optimizer or replica."""
 
 from collections.abc import Callable, Collection
-from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import keras
 import numpy as np
@@ -67,7 +67,7 @@ class Composed:
         return self.function(*inputs)
 
 
-Served: TypeAlias = keras.Model | Composed
+type Served = keras.Model | Composed
 
 
 class Part:
@@ -81,9 +81,6 @@ class Part:
         # Networks that are saved, but that no optimizer touches: running statistics, say.
         self.followers: list[keras.Model] = []
         self.averages: list[Average] = []
-
-
-P = TypeVar("P", bound=Part)
 
 
 class Method(Part):
@@ -114,7 +111,7 @@ class Method(Part):
         super().__init__()
         self.settings, self.task = settings, task
 
-    def add(self, part: P) -> P:
+    def add[P: Part](self, part: P) -> P:
         """Takes on the part's players, followers and averages."""
         for player, networks in part.players.items():
             self.players.setdefault(player, []).extend(networks)

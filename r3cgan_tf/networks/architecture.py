@@ -22,7 +22,7 @@ def as_text(model: keras.Model) -> str | None:
         layers = [layer.trainable for layer in model._flatten_layers()]
         weights = [weight.trainable for weight in model.weights]
         text = json.dumps({"keras": config, "layers": layers, "weights": weights})
-    except (NotImplementedError, TypeError):
+    except NotImplementedError, TypeError:
         return None
     return None if '"__lambda__"' in text else text
 

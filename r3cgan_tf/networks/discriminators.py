@@ -53,7 +53,8 @@ class Trunk(Network):
         for conv, residual in zip(self.convs, self.residual, strict=True):
             convolve = conv.bind(dtype_of(batches[0]), frozen)
             outputs = [ops.leaky_relu(convolve(x), 0.1) for x in batches]
-            batches = list(map(ops.add, batches, outputs)) if residual else outputs
+            pairs = zip(batches, outputs, strict=True)
+            batches = [ops.add(*pair) for pair in pairs] if residual else outputs
             seen.append(batches)
         return [list(maps) for maps in zip(*(seen[i] for i in self.tapped), strict=True)]
 

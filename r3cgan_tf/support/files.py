@@ -42,7 +42,7 @@ def read_json(path: Path) -> dict[str, Any] | None:
     """A result that can be made again, so a damaged file counts as a missing one."""
     try:
         return dict(json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
+    except FileNotFoundError, ValueError, TypeError:
         return None
 
 

@@ -79,7 +79,7 @@ class Workers(Cluster):
 
         try:
             yield
-        except (tf.errors.ResourceExhaustedError, tf.errors.InvalidArgumentError):
+        except tf.errors.ResourceExhaustedError, tf.errors.InvalidArgumentError:
             raise  # this worker's own trouble
         except tf.errors.OpError as error:
             raise UserError(
@@ -96,7 +96,7 @@ def _place() -> tuple[int, int]:
         jobs, task = config["cluster"], config["task"]
         places = [(job, i) for job in ("chief", "worker") for i in range(len(jobs.get(job, ())))]
         return len(places), places.index((task["type"], int(task["index"])))
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         raise UserError(
             'TF_CONFIG must be JSON such as {"cluster": {"worker": ["a:2222", "b:2222"]}, '
             '"task": {"type": "worker", "index": 0}}, whose task is one of the workers.'

@@ -22,7 +22,7 @@ def read_rows(text: str, name: str) -> list[Row]:
         records = _records(content)
         header = list({key: None for record in records for key in record})
         cells = [[_cell(record.get(key)) for key in header] for record in records]
-    except (TypeError, KeyError, IndexError, AttributeError, ValueError):
+    except TypeError, KeyError, IndexError, AttributeError, ValueError:
         return []
     return [Row(number, row) for number, row in enumerate([header, *cells])]
 

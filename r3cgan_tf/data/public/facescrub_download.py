@@ -79,9 +79,9 @@ def _fetch(opener: urllib.request.OpenerDirector, url: str) -> bytes:
                     raise _Failed(SILENT)
     except urllib.error.HTTPError as error:
         raise _Failed(SILENT if error.code >= 500 or error.code in (408, 429) else DEAD) from None
-    except (ValueError, http.client.InvalidURL):
+    except ValueError, http.client.InvalidURL:
         raise _Failed(DEAD) from None
-    except (OSError, http.client.HTTPException):
+    except OSError, http.client.HTTPException:
         raise _Failed(SILENT) from None
     return bytes(content)
 
