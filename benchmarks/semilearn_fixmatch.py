@@ -100,9 +100,9 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("guesses", help="Where the classes of x_test are written.")
     defaults = {
         **{"minutes": 20.0, "steps": 0, "seed": 0},
-        **{"depth": 10, "width": 2, "stride": 1, "batch": 32, "ratio": 1},
-        **{"optimizer": "SGD", "lr": 0.03, "decay": 5e-4, "average": 0.99},
-        **{"threshold": 0.95, "shift": 4, "distortions": 3},
+        **{"depth": 10, "width": 2, "stride": 2, "batch": 32, "ratio": 1},
+        **{"optimizer": "SGD", "lr": 0.05, "decay": 1e-3, "average": 0.99},
+        **{"threshold": 0.9, "shift": 2, "distortions": 1},
     }
     for name, value in defaults.items():
         parser.add_argument(f"--{name}", type=type(value), default=value)
