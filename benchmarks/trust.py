@@ -87,17 +87,21 @@ def auroc(found: head.Fitted, ordinary: np.ndarray, strange: np.ndarray) -> floa
     return float(roc_auc_score(truth, found.centres.novelty(np.vstack([ordinary, strange]))))
 
 
+def calibration_error(chances: np.ndarray, truth: np.ndarray) -> float:
+    sure, right = chances.max(axis=1), chances.argmax(axis=1) == truth
+    gaps = np.bincount(np.minimum(10 * sure, 9).astype(int), right - sure)
+    return float(100 * np.abs(gaps).sum() / len(right))
+
+
 def trust(task: Task, others: np.ndarray) -> Figures:
     found = fitted(task)
     chances, estimate = found.head.probabilities(task.x_test), found.trial.estimate()
-    sure, right = chances.max(axis=1), chances.argmax(axis=1) == task.y_test
-    gaps = np.bincount(np.minimum(10 * sure, 9).astype(int), right - sure)
     unknown = found.centres.novelty(task.x_test) > found.centres.unknown
     return {
         "error": error(task, found),
         "held": estimate.low <= error(task, found) <= estimate.high,
         "width": estimate.high - estimate.low,
-        "ece": 100 * np.abs(gaps).sum() / len(right),
+        "ece": calibration_error(chances, task.y_test),
         "unknown": 100 * unknown.mean(),
         "auroc": auroc(found, task.x_test, others),
         "others_unknown": 100 * np.mean(found.centres.novelty(others) > found.centres.unknown),

@@ -156,7 +156,7 @@ def test_compare_tabulates_and_skips_what_is_done(data, plan, tmp_path, monkeypa
     ("name", "rows"),
     [
         *[("table1", 8), ("table2", 7), ("table3", 4), ("table4", 4), ("figure5", 2)],
-        *[("figure7", 5), ("departures", 9), ("terms", 5), ("small", 1)],
+        *[("figure7", 5), ("departures", 10), ("terms", 5), ("small", 1)],
     ],
 )
 def test_the_experiments_flag_files_are_valid(name, rows):
