@@ -39,10 +39,8 @@ def split(request: catalogue.Request, seed: int, held_out: bool) -> tuple[Task, 
     return {"x_train": x, "y_train": y, "x_test": x_test}, truth
 
 
-def ours(task: Task, scratch: Path, **settings: Any) -> tuple[np.ndarray, dict[str, Any]]:
-    named: dict[str, Any] = {"flip": True, "hold_back": False}  # as --dataset sets them for these
-    run_dir = scratch / settings["method"]
-    model = r3cgan_tf.fit(task["x_train"], task["y_train"], run_dir=run_dir, **named | settings)
+def ours(task: Task, run_dir: Path, **settings: Any) -> tuple[np.ndarray, dict[str, Any]]:
+    model = r3cgan_tf.fit(task["x_train"], task["y_train"], run_dir=run_dir, **settings)
     return model.predict(task["x_test"]).labels, json.loads((run_dir / "summary.json").read_bytes())
 
 
@@ -67,7 +65,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--held_out", action="store_true", help="Score on training images.")
     args, passed = parser.parse_known_args()
-    task, truth = split(catalogue.Request(args.dataset, args.data_dir), args.seed, args.held_out)
+    request = catalogue.Request(args.dataset, args.data_dir)
+    task, truth = split(request, args.seed, args.held_out)
     for side in args.sides.split(","):
         started = time.perf_counter()
         with tempfile.TemporaryDirectory() as scratch:
@@ -76,7 +75,7 @@ def main() -> None:
                 guesses, summary = theirs(task, Path(scratch), args.peer_python, flags)
             else:
                 settings = {"method": side, "minutes": args.our_minutes, "seed": args.seed}
-                guesses, summary = ours(task, Path(scratch), **settings)
+                guesses, summary = ours(task, Path(scratch), **request.with_defaults(settings))
         found = {"side": side, "error": round(100 * float(np.mean(guesses != truth)), 2)}
         found |= {name: summary[name] for name in ("steps", "train_seconds")}
         print(json.dumps(found | {"in_all": round(time.perf_counter() - started)}), flush=True)

@@ -27,7 +27,6 @@ import semilearn  # noqa: E402
 from semilearn.datasets.augmentation import RandAugment  # noqa: E402
 from semilearn.nets.wrn.wrn import WideResNet  # noqa: E402
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 TICKS = 10_000  # of the package's schedule, which here follows the clock
 ENDLESS = 1 << 40
 
@@ -37,7 +36,7 @@ def _network(args: argparse.Namespace, num_classes: int, **_: Any) -> torch.nn.M
     for layer in network.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1 - args.average  # the package's 0.001 is for a million steps
-    return network.to(DEVICE, memory_format=torch.channels_last)
+    return network.to(memory_format=torch.channels_last)
 
 
 def _fixmatch(args: argparse.Namespace, classes: int) -> Any:
@@ -74,9 +73,7 @@ def _batches(
 
     sides = loader(y >= 0, False, args.batch), loader(slice(None), True, args.batch * args.ratio)
     for known, others in zip(*sides, strict=False):
-        yield {
-            name: each.to(DEVICE) for name, each in (known | others).items() if name[:3] != "idx"
-        }
+        yield {name: each for name, each in (known | others).items() if name[:3] != "idx"}
 
 
 def _train(fixmatch: Any, batches: Iterator[Any], args: argparse.Namespace) -> dict[str, float]:
@@ -90,7 +87,7 @@ def _train(fixmatch: Any, batches: Iterator[Any], args: argparse.Namespace) -> d
         for hook in hooks:
             hook.after_train_step(fixmatch)
         steps, seconds = steps + 1, time.perf_counter() - started
-        progress = steps / args.steps if args.steps else seconds / (60 * args.minutes)
+        progress = seconds / (60 * args.minutes)
     return {"steps": steps, "train_seconds": round(seconds, 2)}
 
 
@@ -99,7 +96,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("task", help="With x_train, y_train (-1 is no label) and x_test.")
     parser.add_argument("guesses", help="Where the classes of x_test are written.")
     defaults = {
-        **{"minutes": 20.0, "steps": 0, "seed": 0},
+        **{"minutes": 20.0, "seed": 0},
         **{"depth": 10, "width": 2, "stride": 2, "batch": 32, "ratio": 1},
         **{"optimizer": "SGD", "lr": 0.05, "decay": 1e-3, "average": 0.99},
         **{"threshold": 0.9, "shift": 2, "distortions": 1},
@@ -122,8 +119,8 @@ def main() -> None:
     summary = _train(fixmatch, _batches(args, x, y, plain), args)
     served, tests = fixmatch.ema_model.eval(), torch.stack([plain(each) for each in x_test])
     with torch.no_grad():
-        logits = torch.cat([served(each.to(DEVICE))["logits"] for each in tests.split(100)])
-    np.save(args.guesses, logits.argmax(1).cpu().numpy())
+        logits = torch.cat([served(each)["logits"] for each in tests.split(100)])
+    np.save(args.guesses, logits.argmax(1).numpy())
     print(json.dumps(summary))
 
 
