@@ -41,6 +41,17 @@ def test_only_a_live_predictor_follows_its_network(network):
     assert set(live.probabilities(IMAGES).argmax(axis=1)) == {2}
 
 
+def test_a_list_may_hold_images_of_several_shapes_and_depths(network):
+    predictor = Predictor(network, TASK, USUAL, flip=False)
+    tall, colour = IMAGES[1].repeat(3, axis=0), IMAGES[2].repeat(3, axis=2)
+    images = [IMAGES[0, ..., 0], tall, colour, IMAGES[3] / 255]
+    singly = np.concatenate([predictor.predict([each]).probabilities for each in images])
+    assert np.ptp(singly, axis=0).max() > 0.01
+    np.testing.assert_allclose(predictor.predict(images).probabilities, singly, atol=1e-5)
+    with pytest.raises(r3cgan_tf.UserError, match="x_train has images of several shapes"):
+        r3cgan_tf.fit(images, [0, 1, 2, -1])
+
+
 def test_a_run_opens_without_its_method_and_is_traced_once(trained, monkeypatch):
     monkeypatch.setattr(assembly, "build", None)
     traces, call = [], Classifier.call

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
+from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +17,15 @@ from r3cgan_tf.errors import UserError
 _MEASURED = 2000  # images, at most, settle the mapping
 
 
+def differ_in_shape(images: object) -> TypeGuard[Sequence[ArrayLike]]:
+    return isinstance(images, list | tuple) and len(set(map(np.shape, images))) > 1
+
+
 def _shaped(images: ArrayLike, name: str) -> np.ndarray:
+    if differ_in_shape(images):
+        raise UserError(
+            f"{name} has images of several shapes. Resize them, or train on a folder of them."
+        )
     array = np.asarray(images)
     shaped = array[..., None] if array.ndim == 3 else array
     if shaped.ndim != 4 or not 1 <= shaped.shape[3] <= 4 or min(shaped.shape[1:3]) <= 4:

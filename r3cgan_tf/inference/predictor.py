@@ -9,7 +9,7 @@ from keras import ops
 from numpy.typing import ArrayLike
 
 from r3cgan_tf.config import Task
-from r3cgan_tf.data.arrays import as_images, fitted
+from r3cgan_tf.data.arrays import as_images, differ_in_shape, fitted
 from r3cgan_tf.data.dataset import Split
 from r3cgan_tf.data.preprocessing import Preprocessing
 from r3cgan_tf.inference.compiled import Compiled, pieces
@@ -91,8 +91,11 @@ class Predictor:
         return {name: found[name] for name in _SERVED if name in found}
 
     def predict(self, images: ArrayLike) -> Predictions:
-        pixels = as_images(images, "images", self.preprocessing)
-        found = self._answers(pixels, _SERVED)
+        how = self.preprocessing
+        if differ_in_shape(images):
+            singly = (as_images(np.asarray(each)[None], "images", how) for each in images)
+            images = np.concatenate([fitted(each, *self.shape[1:], how) for each in singly])
+        found = self._answers(as_images(images, "images", how), _SERVED)
         chances = found["probabilities"]
         said = Predictions(self._labels[chances.argmax(axis=1)], chances.max(axis=1), chances)
         said.novelty = found.get("novelty", np.full(len(chances), np.nan, np.float32))
