@@ -20,7 +20,13 @@ py_binary(
 py_binary(
     name = "unit_tests",
     srcs = glob(["tests/*.py"]) + ["run.py"],
-    data = glob(["tests/saved_runs/**", "tests/tiny_dinov2/*", "tests/*.npz", "docs/*.md"]) + ["pyproject.toml"],
+    data = glob([
+        "benchmarks/*.py",
+        "docs/*",
+        "tests/*.npz",
+        "tests/saved_runs/**",
+        "tests/tiny_dinov2/*",
+    ]) + ["README.md", "pyproject.toml"],
     imports = ["tests"],
     main = "tests/run_all.py",
     deps = [":r3cgan_tf"],
