@@ -391,6 +391,13 @@ def test_remixmatch(monkeypatch):
     game.check(classifier=terms)
 
 
+@pytest.mark.parametrize("distorts", [False, True])
+def test_remixmatch_distorts_labelled_images_only_if_asked(monkeypatch, distorts):
+    monkeypatch.setattr(augment, "distort", lambda x, *_, **__: -x)
+    shown = Played("remixmatch", distort_labelled=distorts).given("classifier", 1)[0]
+    assert np.array_equal(shown[:8], -X_L if distorts else X_L)
+
+
 def test_freematch():
     game = Played("freematch", threshold_decay=0.1, fairness_weight=3)
     p, logits = softmax(game.said("classifier").logits, 1), game.said("classifier", 1).logits

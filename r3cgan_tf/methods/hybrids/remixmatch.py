@@ -17,6 +17,7 @@ class ReMixMatch(WithClassifier):
     class Options(options.Consistent, options.Sharpened, options.Aligned, options.Rotating):
         strong_views: int = options.number(8, "Of each unlabelled image.", 1, 16)
         unmixed_weight: float = options.number(0.5, "Of the term on one unmixed strong view.")
+        distort_labelled: bool = options.switch(True, "Labelled images get strong views too.")
 
     settings: Options
 
@@ -29,7 +30,12 @@ class ReMixMatch(WithClassifier):
         "rotation_weight": 0.5,
         "warp": 0.25,
     }
-    cpu_defaults = {"strong_views": 1, "labelled_batch": 24, "unlabelled_batch": 24}
+    cpu_defaults = {
+        "strong_views": 1,
+        "distort_labelled": False,
+        "labelled_batch": 24,
+        "unlabelled_batch": 24,
+    }
 
     def __init__(self, settings: Options, task: Task) -> None:
         super().__init__(settings, task)
@@ -40,7 +46,8 @@ class ReMixMatch(WithClassifier):
         guess = sharpened(self.align(self.c.weak_guess(batch.x_u, draws)), s.temperature)
         strong = [strong_view(batch.x_u, s, draws) for _ in range(s.strong_views)]
         others = [Pairs(x, guess) for x in (*strong, view(batch.x_u, s, draws))]
-        labelled = Pairs(strong_view(batch.x_l, s, draws), batch.y_l)
+        labelled_view = strong_view if s.distort_labelled else view
+        labelled = Pairs(labelled_view(batch.x_l, s, draws), batch.y_l)
         known, guessed = pooled_mixes.mixed(labelled, others, s, draws)
         of_known, mixes, unmixed = self.c.see(draws, known.x, guessed.x, strong[0])
         terms = labelled_term(s, known.y, of_known.logits) | {
