@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 from helpers import TASK, blocks, inputs, settings, trainer
 from keras import ops
+from playing import Played, labelled
 from scipy.special import expit, log_softmax, softmax
 
 from r3cgan_tf import augment
@@ -156,6 +157,17 @@ def test_c_ends_on_strong_views_in_place_of_mixes(monkeypatch, progress, distort
     costs = -log_softmax(logits, 1)[np.arange(24), [*LABELS[:8], *guesses]]
     for name, cost in {"labelled": costs[:8], "unlabelled": costs[8:]}.items():
         assert (float(terms[name]) == pytest.approx(cost.mean(), rel=1e-4)) == distorts
+
+
+def test_a_head_start_is_a_stage_of_c_alone_on_unmixed_labels():
+    played = Played("r3cgan", head_start=0.4, r3_classifier=True)
+    played.check(classifier=labelled(played.said("classifier").logits))
+    assert np.array_equal(played.given("classifier")[0], BATCH.x_l)
+    assert played.calls.keys() == {"classifier", "teacher"}
+    first, game = played.method.stages()
+    assert (first.end, first.players) == (0.4, ["classifier"])
+    assert game.play == played.method.play and "generator" in game.players
+    assert len(assembly.build(settings(), TASK).stages()) == 1
 
 
 def test_the_teacher_follows_equation_7():

@@ -21,6 +21,7 @@ from r3cgan_tf.data.dataset import Split
 from r3cgan_tf.inference.sampler import Sampler
 from r3cgan_tf.methods.supervised import Supervised
 from r3cgan_tf.runs.folder import Checkpoint, Position, RunFolder
+from r3cgan_tf.training import monitor
 from r3cgan_tf.training.variety import COLLAPSED, Variety
 
 IMAGES, LABELS = blocks(60)
@@ -158,6 +159,21 @@ def test_collapse_is_reported(trained, tmp_path, monkeypatch, capsys):
     assert "within 3 of the classes" in capsys.readouterr().err
     assert fit(tmp_path / "free", method="m1").summary["collapsed_classes"] == ["unlabelled"]
     assert "Collapse: samples hardly vary. Train for longer." in capsys.readouterr().err
+
+
+def test_a_generator_that_waits_its_turn_has_not_collapsed(tmp_path, monkeypatch):
+    told, told_by, report = [], [], monitor.Monitor.report
+
+    def noting(self, position, progress, logs):
+        self._next_look = 0
+        report(self, position, progress, logs)
+        told_by.append(any("Collapse" in each for each in told))
+
+    monkeypatch.setattr(monitor.Monitor, "report", noting)
+    monkeypatch.setattr(monitor, "tell", told.append)
+    monkeypatch.setattr(Variety, "of", lambda self, tiles: np.zeros(len(tiles)))
+    fit(tmp_path / "a", head_start=0.5, steps=8)
+    assert told_by == [False] * 6 + [True] * 2
 
 
 def test_init_from_starts_a_new_run_at_the_old_weights(trained, odd_names, tmp_path):

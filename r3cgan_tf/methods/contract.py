@@ -168,6 +168,11 @@ class Method(Part):
         begun = self.stages()[: stage + 1]
         return "classifier" not in self.players or any("classifier" in s.players for s in begun)
 
+    def generator_start(self) -> float:
+        """The share of the run that goes by before the player called "generator" first learns."""
+        starts = [0.0, *(stage.end for stage in self.stages())]
+        return next((starts[i] for i, s in enumerate(self.stages()) if "generator" in s.players), 0)
+
     def networks(self) -> list[keras.Model]:
         owned = [network for networks in self.players.values() for network in networks]
         return [*owned, *self.followers, *(average.network for average in self.averages)]

@@ -25,7 +25,7 @@ _SCALAR_SECONDS = 2.0
 _LOOK_SECONDS = 20.0
 _LOOK_SHARE = 0.012  # of the time, at most, goes on test errors and sample grids
 _LOOK_TEST_IMAGES, _LOOK_CLASSES = 1000, 20
-_SETTLED = 0.25  # of the run; before that, any generator may look collapsed
+_SETTLED = 0.25  # of its part of the run; before that, any generator may look collapsed
 
 
 class Watcher:
@@ -68,6 +68,8 @@ class Monitor(Watcher):
         self._compile()
         self._logged: dict[str, list[float]] = collections.defaultdict(list)
         self._status, self._told_of_collapse = "", False
+        waited = self.method.generator_start()
+        self._settled = waited + _SETTLED * (1 - waited)
         self._next_scalars, self._next_look = 0.0, time.monotonic() + _LOOK_SECONDS
         self._evaluated = start.seconds
 
@@ -93,7 +95,7 @@ class Monitor(Watcher):
         if now >= self._next_look:
             scores = self._look(position, _LOOK_TEST_IMAGES, _LOOK_CLASSES)
             collapsed = scores.get("collapsed_classes")
-            if collapsed and progress > _SETTLED and not self._told_of_collapse:
+            if collapsed and progress > self._settled and not self._told_of_collapse:
                 tell(variety.describe(collapsed, self.method))
                 self._told_of_collapse = True
             self._next_look = now + max(_LOOK_SECONDS, (time.monotonic() - now) / _LOOK_SHARE)

@@ -10,7 +10,7 @@ from r3cgan_tf import losses
 from r3cgan_tf.config import Task
 from r3cgan_tf.methods import options
 from r3cgan_tf.methods.conditional import paper_game
-from r3cgan_tf.methods.contract import Batch, Outcome, Terms
+from r3cgan_tf.methods.contract import Batch, Outcome, Stage, Terms
 from r3cgan_tf.methods.parts import discriminator_pair as triangle
 from r3cgan_tf.methods.parts.guesses import Guesses, aligner, with_known
 from r3cgan_tf.methods.parts.mean_classifier import labelled_term
@@ -28,6 +28,9 @@ class R3CGAN(WithGenerator):
         distorted_share: float = options.number(
             0.0, "The last part of the run, in which C gets strong views in place of mixes.", high=1
         )
+        head_start: float = options.number(
+            0.0, "The first part of a run from scratch, in which C learns the labels alone.", 0, 0.9
+        )
 
     settings: Options
     defaults = {"r3_classifier": True}
@@ -44,6 +47,17 @@ class R3CGAN(WithGenerator):
 
     def teams(self) -> list[tuple[str, ...]]:
         return triangle.teams(self.settings)
+
+    def stages(self) -> list[Stage]:
+        share = self.settings.head_start
+        first = [Stage(share, self.learn_labels, [("classifier",)])] if share else []
+        return [*first, *super().stages()]
+
+    def learn_labels(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
+        """A quarter of the cost of a step of the game."""
+        self.c.keep_statistics(batch.x_u, draws)
+        (said,) = self.c.see(draws, view(batch.x_l, self.settings, draws))
+        return Outcome({"classifier": labelled_term(self.settings, batch.y_l, said.logits)}, {})
 
     def critic_features(self, x: Tensor) -> Tensor:
         return features(self.d.trunks[0], x)
