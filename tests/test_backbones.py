@@ -189,6 +189,22 @@ def test_features_are_cached_by_picture_and_a_pass_stops_at_its_deadline(tmp_pat
     assert not (extract(np.arange(9)) == 1).any()
 
 
+@pytest.mark.parametrize(("precision", "passes"), [("float32", 20), ("bfloat16", 60)])
+def test_predict_runs_the_backbone_only_on_new_pictures(tmp_path, monkeypatch, precision, passes):
+    monkeypatch.setenv("R3CGAN_CACHE", str(tmp_path / "cache"))
+    model = r3cgan_tf.fit(IMAGES[:40], FEW[:40], precision=precision, **WITH)
+    images, counts = IMAGES[np.random.default_rng(0).permutation(60)], []
+    whole = model.predictor.compiled
+    model.predictor.compiled = lambda x: counts.append(len(x)) or whole(x)
+    warm = model.predict(images)
+    assert sum(counts) == passes
+    shutil.rmtree(tmp_path / "cache")
+    cold = model.predict(images)
+    assert sum(counts) == passes + 60 and not (tmp_path / "cache").exists()
+    np.testing.assert_allclose(warm.probabilities, cold.probabilities, atol=1e-4)
+    np.testing.assert_allclose(warm.novelty, cold.novelty, atol=1e-5)
+
+
 def planned(dataset, preset="cpu", **settings):
     order = Order({"steps": 1} | settings, {"dataset": str(dataset)}, preset=preset)
     return prepare(order, cluster.Cluster())[1].task.backbone

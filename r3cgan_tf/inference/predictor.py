@@ -13,8 +13,11 @@ from r3cgan_tf.data.arrays import as_images, differ_in_shape, fitted
 from r3cgan_tf.data.dataset import Split
 from r3cgan_tf.data.preprocessing import Preprocessing
 from r3cgan_tf.inference.compiled import Compiled, pieces
+from r3cgan_tf.inference.feature_cache import FeatureCache
 from r3cgan_tf.inference.predictions import Predictions
 from r3cgan_tf.methods.contract import Served
+from r3cgan_tf.networks.classifiers import Prediction
+from r3cgan_tf.networks.pretrained import PretrainedClassifier
 from r3cgan_tf.support.progress import progress_bar
 from r3cgan_tf.tensors import Tensor, flat, to_unit
 from r3cgan_tf.trust.appraisal import Appraisal
@@ -40,7 +43,11 @@ class Answers(NamedTuple):
 def classify(network: Served, flip: bool, images: Tensor, appraisal: Appraisal = _NONE) -> Answers:
     """Of uint8 images. With `flip`, the mirror image has an equal say."""
     x = to_unit(images)
-    said = [network(view) for view in ([x, ops.flip(x, axis=2)] if flip else [x])]
+    views = [x, ops.flip(x, axis=2)] if flip else [x]
+    return _agreed([network(view) for view in views], appraisal)
+
+
+def _agreed(said: list[Tensor], appraisal: Appraisal) -> Answers:
     scores = [getattr(each, "logits", each) for each in said]
     logits = functools.reduce(ops.add, scores) * (appraisal.scale / len(said))
     hidden = [getattr(each, "features", own) for each, own in zip(said, scores, strict=True)]
@@ -75,12 +82,15 @@ class Predictor:
         self.compiled = Compiled(
             self.outputs, [(self.shape, "uint8")], network.weights, fixed=fixed
         )
-        self._labels = np.array(task.names)
+        self._labels, self._live = np.array(task.names), live
         if all(n.isdecimal() and len(n) < 19 and n == str(int(n)) for n in task.names):
             self._labels = self._labels.astype(np.int64)
 
     def outputs(self, images: Tensor) -> dict[str, Tensor]:
-        found = classify(self.network, self.flip, images, self.appraisal)._asdict()
+        return self._by_name(classify(self.network, self.flip, images, self.appraisal))
+
+    def _by_name(self, answers: Answers) -> dict[str, Tensor]:
+        found = answers._asdict()
         if centres := self.appraisal.centres:
             return found | {"unknown": ops.greater(found["novelty"], centres.unknown)}
         return {name: each for name, each in found.items() if each is not None}
@@ -111,8 +121,32 @@ class Predictor:
             one = self._answers(np.zeros((1, *self.shape), np.uint8), wanted)
             return {name: each[:0] for name, each in one.items()}
         some = (pixels[rows] for rows in pieces(len(pixels), self.shape[0]))
-        said = (self.compiled(fitted(x, *self.shape[1:], self.preprocessing)) for x in some)
+        said = (self._of_piece(fitted(x, *self.shape[1:], self.preprocessing)) for x in some)
         return _joined({name: own[name] for name in wanted if name in own} for own in said)
+
+    def _of_piece(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
+        """A picture that a backbone has studied needs only the head."""
+        if self._studied is None:
+            return dict(self.compiled(pixels))
+        cache, head = self._studied
+        features, new = cache.recall(pixels)
+        if len(new):
+            features[new] = self.compiled(pixels[new])["features"]
+        return dict(head(features))
+
+    @functools.cached_property
+    def _studied(self) -> tuple[FeatureCache, Compiled] | None:
+        """Features from bfloat16 are not used, or an answer would depend on what is cached."""
+        network = self.network
+        if self._live or not isinstance(network, PretrainedClassifier):
+            return None
+
+        def of_features(features: Tensor) -> dict[str, Tensor]:
+            said = Prediction(network.head(features), features)
+            return self._by_name(_agreed([said], self.appraisal))
+
+        head = Compiled(of_features, [((network.units,), "float32")], network.head.weights)
+        return FeatureCache(network, "float32"), head
 
     def on(self, split: Split, rows: np.ndarray, *wanted: str) -> list[np.ndarray]:
         """Those of the `Answers`, for those images."""
