@@ -110,12 +110,14 @@ def build(
     `classes` is their number, or their names in the order of the labels. A label of -1 is none.
     """
     task = _task(tuple(image_shape), classes)
-    if lengths := [name for name in LENGTHS if name in settings]:
+    if lengths := [name for name in (*LENGTHS, "head_start") if name in settings]:
         raise UserError(f"build takes no {lengths[0]}: the call of its fit sets the length.")
     if settings.get("backbone", "none") not in ("auto", "none"):
         raise UserError("build takes no backbone, which needs all images first. Use r3cgan_tf.fit.")
     choice.refuse_options(settings)
     resolved = presets.resolve(preset, presets.understood(settings))
+    if "head_start" in resolved.options():  # it is sized by the run's length
+        resolved = resolved.of(resolved.values() | {"head_start": 0})
     runtime.start()
     from r3cgan_tf.methods.assembly import makers
     from r3cgan_tf.training.keras_fit import KerasTrainer

@@ -20,6 +20,7 @@ from r3cgan_tf.cli.main import main
 from r3cgan_tf.config import Task
 from r3cgan_tf.data.catalogue import Request
 from r3cgan_tf.methods import registry
+from r3cgan_tf.methods.conditional import r3cgan
 from r3cgan_tf.networks.pretrained import PretrainedClassifier
 from r3cgan_tf.support import runtime
 from r3cgan_tf.training import cluster, feeds, loop
@@ -152,6 +153,14 @@ def test_a_keras_file_is_a_backbone_whose_batch_norm_stays_as_it_was(tmp_path):
     pairs = zip(model.predictor.network.trunk.own, own.get_weights(), strict=True)
     assert [np.array_equal(a.numpy(), b) for a, b in pairs] == [True] * 8 + [False] * 2
     assert np.mean(model.predict(IMAGES).labels == LABELS) > 0.9
+
+
+def test_only_a_run_from_scratch_by_our_own_loop_has_a_head_start(monkeypatch):
+    monkeypatch.setattr(r3cgan, "_MANY_LABELS", 1)
+    guided = r3cgan_tf.fit(IMAGES, FEW, **WITH | {"steps": 1}).method
+    assert guided.game.generator_start() > 0 == guided.generator_start()
+    small = {name: value for name, value in TINY.items() if name != "steps"}
+    assert r3cgan_tf.build((8, 8, 1), 3, **small).method.generator_start() == 0
 
 
 def test_a_run_can_start_from_one_on_fewer_images(tmp_path):

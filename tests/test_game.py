@@ -1,5 +1,7 @@
 """The game of the paper: its terms, and the gradients that its players share a pass for."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -10,6 +12,7 @@ from scipy.special import expit, log_softmax, softmax
 
 from r3cgan_tf import augment
 from r3cgan_tf.methods import assembly
+from r3cgan_tf.methods.conditional import r3cgan
 from r3cgan_tf.methods.contract import Batch
 from r3cgan_tf.tensors import Draws, to_unit
 from r3cgan_tf.training import optimizers
@@ -159,15 +162,31 @@ def test_c_ends_on_strong_views_in_place_of_mixes(monkeypatch, progress, distort
         assert (float(terms[name]) == pytest.approx(cost.mean(), rel=1e-4)) == distorts
 
 
-def test_a_head_start_is_a_stage_of_c_alone_on_unmixed_labels():
-    played = Played("r3cgan", head_start=0.4, r3_classifier=True)
+def test_a_head_start_is_a_stage_of_c_alone_on_unmixed_labels(monkeypatch):
+    monkeypatch.setattr(r3cgan, "_MANY_LABELS", 1)
+    played = Played("r3cgan", r3_classifier=True)
     played.check(classifier=labelled(played.said("classifier").logits))
     assert np.array_equal(played.given("classifier")[0], BATCH.x_l)
     assert played.calls.keys() == {"classifier", "teacher"}
     first, game = played.method.stages()
-    assert (first.end, first.players) == (0.4, ["classifier"])
-    assert game.play == played.method.play and "generator" in game.players
-    assert len(assembly.build(settings(), TASK).stages()) == 1
+    assert first.players == ["classifier"] and "generator" in game.players
+
+
+@pytest.mark.parametrize(
+    ("labels", "changes", "share"),
+    [
+        (999, {}, 0),
+        (4000, {"steps": 10_000}, 0.2),
+        (4000, {"steps": 0, "epochs": 10}, 0.2),
+        (4000, {"steps": 0, "minutes": 50}, 0.02),
+        (16_000, {"steps": 0, "minutes": 5}, 0.33),
+        (4000, {"head_start": 0}, 0),
+    ],
+)
+def test_a_head_start_grows_with_the_labels_and_not_with_the_run(labels, changes, share):
+    task = dataclasses.replace(TASK, label_counts=(labels - 2, 1, 1), images=16_000)
+    game = assembly.build(settings(**changes), task)
+    assert game.generator_start() == pytest.approx(share) and len(game.stages()) == 1 + bool(share)
 
 
 def test_the_teacher_follows_equation_7():

@@ -19,6 +19,7 @@ from r3cgan_tf import UserError
 from r3cgan_tf.cli.main import main
 from r3cgan_tf.data.dataset import Split
 from r3cgan_tf.inference.sampler import Sampler
+from r3cgan_tf.methods.conditional import r3cgan
 from r3cgan_tf.methods.supervised import Supervised
 from r3cgan_tf.runs.folder import Checkpoint, Position, RunFolder
 from r3cgan_tf.training import monitor
@@ -172,6 +173,8 @@ def test_a_generator_that_waits_its_turn_has_not_collapsed(tmp_path, monkeypatch
     monkeypatch.setattr(monitor.Monitor, "report", noting)
     monkeypatch.setattr(monitor, "tell", told.append)
     monkeypatch.setattr(Variety, "of", lambda self, tiles: np.zeros(len(tiles)))
+    monkeypatch.setattr(r3cgan, "_MANY_LABELS", 1)
+    monkeypatch.setattr(r3cgan, "_STEPS_PER_LABEL", 1)
     fit(tmp_path / "a", head_start=0.5, steps=8)
     assert told_by == [False] * 6 + [True] * 2
 

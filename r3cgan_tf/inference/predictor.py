@@ -48,7 +48,7 @@ def classify(network: Served, flip: bool, images: Tensor, appraisal: Appraisal =
 
 
 def _agreed(said: list[Tensor], appraisal: Appraisal) -> Answers:
-    scores = [getattr(each, "logits", each) for each in said]
+    scores: list[Tensor] = [getattr(each, "logits", each) for each in said]
     logits = functools.reduce(ops.add, scores) * (appraisal.scale / len(said))
     hidden = [getattr(each, "features", own) for each, own in zip(said, scores, strict=True)]
     features = flat(functools.reduce(ops.add, hidden))

@@ -21,6 +21,10 @@ from r3cgan_tf.methods.parts.views import strong_view, view
 from r3cgan_tf.networks.discriminators import features
 from r3cgan_tf.tensors import Draws, Tensor, dtype_of
 
+_MANY_LABELS = 1000  # the game itself learns fewer in its first few hundred steps
+_STEPS_PER_LABEL = 0.5  # of a head start: 16 passes, in batches of 32
+_STEPS_PER_MINUTE = 2000  # of a head start, on two cores
+
 
 class R3CGAN(WithGenerator):
     class Options(options.Paper, options.PseudoLabels, options.Moments, options.Criticised):
@@ -29,7 +33,7 @@ class R3CGAN(WithGenerator):
             0.0, "The last part of the run, in which C gets strong views in place of mixes.", high=1
         )
         head_start: float = options.number(
-            0.0, "The first part of a run from scratch, in which C learns the labels alone.", 0, 0.9
+            0.0, "The most of a run from scratch in which C first learns many labels alone.", 0, 0.9
         )
 
     settings: Options
@@ -49,9 +53,18 @@ class R3CGAN(WithGenerator):
         return triangle.teams(self.settings)
 
     def stages(self) -> list[Stage]:
-        share = self.settings.head_start
+        share = self._head_start()
         first = [Stage(share, self.learn_labels, [("classifier",)])] if share else []
         return [*first, *super().stages()]
+
+    def _head_start(self) -> float:
+        s, labels = self.settings, sum(self.task.label_counts)
+        if not s.head_start or labels < _MANY_LABELS:
+            return 0.0
+        steps = s.steps or s.epochs * self.task.images / s.unlabelled_batch
+        return min(
+            s.head_start, labels * _STEPS_PER_LABEL / (steps or s.minutes * _STEPS_PER_MINUTE)
+        )
 
     def learn_labels(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
         """A quarter of the cost of a step of the game."""

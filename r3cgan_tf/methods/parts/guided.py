@@ -1,6 +1,7 @@
 """A conditional GAN beside a pretrained C, whose guesses are the labels that the game sees."""
 
 import dataclasses
+import itertools
 
 from keras import ops
 
@@ -52,12 +53,11 @@ class Guided(Method):
             self.followers.append(self.student)
 
     def stages(self) -> list[Stage]:
+        """The game's small classifier is not served, so it gets no head start on G."""
+        own = list(itertools.dropwhile(lambda s: s.players == ["classifier"], self.game.stages()))
         if not self.fine_tunes:
-            return self.game.stages()
-        later = (
-            stage._replace(end=1 - (1 - stage.end) * (1 - TUNING_SHARE))
-            for stage in self.game.stages()
-        )
+            return own
+        later = (stage._replace(end=1 - (1 - stage.end) * (1 - TUNING_SHARE)) for stage in own)
         return [Stage(TUNING_SHARE, self.tune, [("pretrained",)]), *later]
 
     def tune(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
