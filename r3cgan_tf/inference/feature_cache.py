@@ -11,6 +11,8 @@ from r3cgan_tf.data.catalogue import cache_home
 from r3cgan_tf.errors import UserError
 from r3cgan_tf.networks.pretrained import PretrainedClassifier
 
+_LOOK_UP = "SELECT value FROM kept WHERE key = ?"
+
 
 def _key(picture: np.ndarray) -> bytes:
     return hashlib.sha256(picture).digest()
@@ -28,16 +30,12 @@ class FeatureCache:
 
     def recall(self, pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A row for each, and the numbers of the rows that it had nothing for."""
-        found, new = (
-            np.zeros((len(pictures), self._units), np.float32),
-            np.ones(len(pictures), bool),
-        )
+        found = np.zeros((len(pictures), self._units), np.float32)
+        new = np.ones(len(pictures), bool)
         if self._path.exists():
             with self._opened() as file:
                 for i, key in enumerate(map(_key, pictures)):
-                    if hit := file.execute(
-                        "SELECT value FROM kept WHERE key = ?", [key]
-                    ).fetchone():
+                    if hit := file.execute(_LOOK_UP, [key]).fetchone():
                         found[i], new[i] = np.frombuffer(hit[0], np.float32), False
         return found, np.flatnonzero(new)
 

@@ -62,9 +62,8 @@ class R3CGAN(WithGenerator):
         if not s.head_start or labels < _MANY_LABELS:
             return 0.0
         steps = s.steps or s.epochs * self.task.images / s.unlabelled_batch
-        return min(
-            s.head_start, labels * _STEPS_PER_LABEL / (steps or s.minutes * _STEPS_PER_MINUTE)
-        )
+        budget = steps or s.minutes * _STEPS_PER_MINUTE
+        return min(s.head_start, labels * _STEPS_PER_LABEL / budget)
 
     def learn_labels(self, batch: Batch, draws: Draws, progress: Tensor) -> Outcome:
         """A quarter of the cost of a step of the game."""
